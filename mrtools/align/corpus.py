@@ -1,0 +1,115 @@
+"""Sentence pairs as numbers: the vocabulary, and a training corpus at four bytes a token."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mrtools.align.numbering import Ids, Numbering
+from mrtools.align.spelling import Keys, Spellings, spell
+from mrtools.stream.block import Block
+from mrtools.stream.column import Ints, offsets_of
+
+import os
+OWN_ENTRY = int(os.environ.get("OWN", 100))  # a word this frequent has its own entry; rarer ones share their stem's
+
+
+class SpeltSide(NamedTuple):
+    spellings: Spellings
+    lengths: Ints
+
+
+def spell_block(block: Block) -> tuple[SpeltSide, SpeltSide]:
+    """Source and target of the workable lines."""
+    rows = block.workable
+    source, target = (
+        SpeltSide(spell(tokens.text if rows.all() else tokens.text.take(rows[tokens.lines]), side), tokens.counts[rows])
+        for side, tokens in enumerate((block.source, block.target))
+    )
+    return source, target
+
+
+class Side(NamedTuple):
+    """One side of some pairs, as the kernels take it."""
+
+    words: Ids
+    bigrams: Keys
+    offsets: Ints
+
+
+class Vocabulary:
+    """The words of both sides, most frequent first. The number after the last stands for any unknown word."""
+
+    def __init__(self, keys: Keys, occurrences: Ints) -> None:
+        self.keys, self.occurrences = keys, occurrences
+        self._numbering = Numbering()
+        self._numbering.add(keys)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @property
+    def sides(self) -> Ints:
+        return (self.keys & np.uint64(1)).astype(np.int64)
+
+    def number(self, spellings: Spellings) -> Ids:
+        words = self._numbering.find(spellings.word)
+        rare = words < 0
+        words[rare] = self._numbering.find(spellings.stem[rare])
+        words[words < 0] = len(self)
+        return words
+
+    def encode(self, side: SpeltSide) -> Side:
+        return Side(self.number(side.spellings), side.spellings.bigrams, offsets_of(side.lengths))
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """All source sentences and then all target sentences. A form is a distinct folded token."""
+
+    forms: Ids
+    offsets: Ints
+    word_of_form: Ids
+    bigrams_of_form: Keys
+    vocabulary: Vocabulary
+
+    @classmethod
+    def collect(cls, blocks: Iterable[tuple[SpeltSide, SpeltSide]]) -> "Corpus":
+        numbering = Numbering()
+        new_forms = [np.empty((3, 0), np.uint64)]
+        forms: tuple[list[Ids], ...] = [np.empty(0, np.int32)], []
+        lengths: tuple[list[Ints], ...] = [np.empty(0, np.int64)], []
+        for block in blocks:
+            for side, (spellings, sentence_lengths) in enumerate(block):
+                known = numbering.size
+                ids = numbering.add(spellings.word)
+                fresh = np.flatnonzero(ids >= known)
+                firsts = fresh[np.unique(ids[fresh], return_index=True)[1]]
+                new_forms.append(np.array([keys[firsts] for keys in spellings]))
+                forms[side].append(ids)
+                lengths[side].append(sentence_lengths)
+        all_forms, spelt = np.concatenate(forms[0] + forms[1]), Spellings(*np.concatenate(new_forms, axis=1))
+        occurrences = np.zeros(numbering.size, np.int64)
+        np.add.at(occurrences, all_forms, 1)
+        vocabulary = _choose_vocabulary(spelt, occurrences)
+        offsets = offsets_of(np.concatenate(lengths[0] + lengths[1]))
+        return cls(all_forms, offsets, vocabulary.number(spelt), spelt.bigrams, vocabulary)
+
+    def __len__(self) -> int:
+        return len(self.offsets) // 2
+
+    def pairs(self, start: int, end: int) -> tuple[Side, Side]:
+        return self._side(start, end), self._side(len(self) + start, len(self) + end)
+
+    def _side(self, start: int, end: int) -> Side:
+        offsets = self.offsets[start : end + 1]
+        forms = self.forms[offsets[0] : offsets[-1]]
+        return Side(self.word_of_form.take(forms), self.bigrams_of_form.take(forms), offsets - offsets[0])
+
+
+def _choose_vocabulary(forms: Spellings, occurrences: Ints) -> Vocabulary:
+    keys, entry = np.unique(np.where(occurrences >= OWN_ENTRY, forms.word, forms.stem), return_inverse=True)
+    totals = np.bincount(entry, occurrences, len(keys)).astype(np.int64)
+    order = np.argsort(-totals, kind="stable")
+    return Vocabulary(keys[order], totals[order])

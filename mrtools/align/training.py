@@ -1,0 +1,58 @@
+"""Expectation maximisation: co-occurrence, one pass of Model 1, then the HMMs."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mrtools.align.agreement import HMM_COUNTS, MODEL_ONE_COUNTS, Findings, infer
+from mrtools.align.corpus import Corpus
+from mrtools.align.hmm import estimate_jumps, first_jumps
+from mrtools.align.lexicon import Lexicon
+from mrtools.align.table import Floats, Table, count_cooccurrences
+from mrtools.kernels import kernel
+from mrtools.parallel import ordered_map
+from mrtools.stream.column import offsets_of
+
+import os
+PASSES = (MODEL_ONE_COUNTS,) + (HMM_COUNTS,) * int(os.environ.get("HMM", 2))
+_CELLS_PER_TASK = 1 << 19
+
+
+def train(corpus: Corpus, threads: int, progress: Callable[[int], object]) -> tuple[Table, Floats]:
+    """The pair counts and both directions' jumps. `progress` is told of each few pairs done, in each pass.
+
+    Tasks depend on the corpus alone and are summed in order, so the result is the same for any number of threads.
+    """
+    table, jumps = count_cooccurrences(corpus, threads), np.array([first_jumps()] * 2)
+    tasks = _divide(corpus)
+    for goal in PASSES:
+        work = partial(_expect, corpus, Lexicon.of(corpus.vocabulary, table), jumps, goal)
+        counts, jump_counts = np.zeros(len(table.counts)), np.zeros(jumps.shape)
+        for (start, end), found in zip(tasks, ordered_map(work, tasks, threads), strict=True):
+            _add_counts(found, counts)
+            jump_counts += found.jump_counts
+            progress(end - start)
+        table.counts[:] = counts
+        table = table.select(counts > 0)
+        if goal == HMM_COUNTS:
+            jumps = np.array([estimate_jumps(direction) for direction in jump_counts])
+    return table, jumps
+
+
+def _divide(corpus: Corpus) -> list[tuple[int, int]]:
+    lengths = np.diff(corpus.offsets)
+    cells = offsets_of(lengths[: len(corpus)] * lengths[len(corpus) :])
+    bounds = np.unique(np.searchsorted(cells, [*range(0, cells[-1], _CELLS_PER_TASK), cells[-1]])).tolist()
+    return list(zip(bounds, bounds[1:], strict=False))
+
+
+def _expect(corpus: Corpus, lexicon: Lexicon, jumps: Floats, goal: int, task: tuple[int, int]) -> Findings:
+    return infer(lexicon, jumps, *corpus.pairs(*task), goal)
+
+
+@kernel
+def _add_counts(found: Findings, counts: NDArray[np.float64]) -> None:
+    for i in range(len(found.places)):
+        counts[found.places[i]] += found.values[i]

@@ -1,0 +1,76 @@
+"""Chunking a block of the stream: pieces to words, tails aside, a mode's cuts, and back again."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+
+from mrtools.chunk.sentence import Bodies
+from mrtools.stream.block import Block
+from mrtools.stream.chunks import Chunks
+from mrtools.stream.column import Column, Ints, concatenate
+from mrtools.stream.links import Links
+from mrtools.stream.output import Output
+from mrtools.stream.tokens import Tokens
+from mrtools.text.stops import body_lengths
+from mrtools.text.subwords import Words, group_pieces
+
+
+class Setting(Protocol):
+    """A mode with its parameters: `Aware`, `Fixed` or `Optimal`."""
+
+    @property
+    def label(self) -> str: ...
+
+    def cut(self, bodies: Bodies, lines: Ints, chunks: Chunks) -> None:
+        """Number the chunks of the body words of `lines`, each of which has a link."""
+
+
+def chunk_block(block: Block, settings: Sequence[Setting], pin: bool = True, subword: str | None = None) -> Output:
+    """Set `mr:chunks`. Several settings give as many adjacent lines for each line, labelled in `mr:variant`."""
+    variants = find_chunks(block, settings, pin, subword)
+    rows, setting_of = np.divmod(np.arange(len(block) * len(settings)), len(settings))
+    columns = (chunks.to_column(block.source, block.target) for chunks in variants)
+    written = concatenate(*(column.take(rows).only(setting_of == i) for i, column in enumerate(columns)))
+    lines = replace(block.tagged_lines(), links=block.links_or_copy(block.links)).take(rows)
+    lines = lines.with_tag("chunks", written, block.workable[rows])
+    if len(settings) > 1:
+        lines = lines.with_variant(Column.of(setting.label.encode() for setting in settings).take(setting_of))
+    last_tokens = block.source.offsets[1:][block.workable] - 1
+    count = sum(int((chunks.source[last_tokens] + 1).sum()) for chunks in variants)
+    return Output.of(block, lines, chunked=len(last_tokens) * len(settings), chunks=count)
+
+
+def find_chunks(block: Block, settings: Sequence[Setting], pin: bool = True, subword: str | None = None) -> list[Chunks]:
+    """The chunks of the workable lines under each setting."""
+    source, target = group_pieces(block.source, subword), group_pieces(block.target, subword)
+    bodies = _bodies(block, source, target, pin)
+    linked = np.flatnonzero(np.diff(bodies.links.offsets))
+    variants = []
+    for setting in settings:
+        words = Chunks.none(source.text, target.text)
+        setting.cut(bodies, linked, words)
+        last_chunk = block.workable - 1  # a line without links is the one chunk 0
+        last_chunk[linked] = words.source[(bodies.source_starts + bodies.source_lengths - 1)[linked]]
+        variants.append(Chunks(_spell_out(words.source, last_chunk, source), _spell_out(words.target, last_chunk, target)))
+    return variants
+
+
+def _bodies(block: Block, source: Words, target: Words, pin: bool) -> Bodies:
+    n, m = (body_lengths(w.text, block.workable) if pin else w.text.counts * block.workable for w in (source, target))
+    lines = block.links.lines
+    s, t = _lift(block.links.source, lines, block.source, source), _lift(block.links.target, lines, block.target, target)
+    inside = (s < n[lines]) & (t < m[lines])
+    links = Links.collect(lines[inside], s[inside], t[inside], len(block))
+    return Bodies(source.text.offsets[:-1], n, target.text.offsets[:-1], m, links)
+
+
+def _lift(positions: Ints, lines: Ints, pieces: Tokens, words: Words) -> Ints:
+    """Positions of pieces as positions of their words."""
+    return words.of_piece[pieces.offsets[lines] + positions] - words.text.offsets[lines]
+
+
+def _spell_out(chunk_of_word: Ints, last_chunk: Ints, words: Words) -> Ints:
+    """The chunk of each piece. The words that the mode did not see join the last chunk."""
+    return np.where(chunk_of_word < 0, np.repeat(last_chunk, words.text.counts), chunk_of_word)[words.of_piece]

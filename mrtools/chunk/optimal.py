@@ -1,0 +1,97 @@
+"""Optimal chunks: the cuts that minimise what wait-k must guess, plus a cost for each piece of the target."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from mrtools.chunk.sentence import Bodies, Sentence, assign_by_need, find_needs, last_links, sentence_at
+from mrtools.kernels import helper, kernel
+from mrtools.stream.block import MAX_TOKENS
+from mrtools.stream.chunks import Chunks
+from mrtools.stream.column import Ints
+
+_MAX_TERM = 10**12  # keeps a whole sentence's cost, with its chunk count, exact in 64 bits
+
+
+@dataclass(frozen=True)
+class Optimal:
+    k: int = 4
+    break_cost: Fraction = Fraction(1, 2)
+    rate: Fraction = Fraction(1)  # target words per source word
+
+    def __post_init__(self) -> None:
+        if self.k < 1 or self.rate <= 0 or self.break_cost < 0:
+            raise ValueError("k and the rate must be above 0, and the break cost not below")
+        if max(self.break_cost.as_integer_ratio()) > _MAX_TERM:
+            raise ValueError("the break cost has more than 12 digits")
+
+    @property
+    def label(self) -> str:
+        return f"k{self.k}-cost{float(self.break_cost):.12g}"
+
+    def cut(self, bodies: Bodies, lines: Ints, chunks: Chunks) -> None:
+        words_per, source_per = self.rate.as_integer_ratio()
+        read = np.array([min(self.k + p * source_per // words_per, MAX_TOKENS) for p in range(MAX_TOKENS)])
+        # Whole numbers, so that ties are exact. The last digits count chunks: of equal costs, fewer chunks win.
+        piece_cost, guess_cost = (term * (MAX_TOKENS + 1) for term in self.break_cost.as_integer_ratio())
+        _cut_lines(bodies, lines, chunks, read, guess_cost, piece_cost, np.empty((5, MAX_TOKENS + 1), np.int64))
+
+
+@kernel
+def _cut_lines(
+    bodies: Bodies, lines: Ints, chunks: Chunks, read: Ints, guess_cost: int, piece_cost: int, scratch: Ints
+) -> None:
+    """`read[p]` is how many source words wait-k has read when it writes output word `p`."""
+    for line in lines:
+        sentence = sentence_at(bodies, chunks, line)
+        n, m = len(sentence.source_chunk), len(sentence.target_chunk)
+        need, own_need, needed, cost, previous = scratch[0, :m], scratch[1, :m], scratch[2, :n], scratch[3], scratch[4]
+        last_needed = find_needs(sentence, need, needed)
+        last_links(sentence.link_target, sentence.link_source, own_need)
+        cost[0] = 0
+        # A shortest path over the cuts. A chunk's cost is local: its place in the output ignores earlier cuts.
+        for end in range(1, n + 1):
+            cost[end], written = -1, 0
+            if end < n and not (needed[end - 1] and end <= last_needed):
+                continue
+            for start in range(end):
+                if cost[start] >= 0:
+                    guessed, pieces = _count_faults(need, own_need, start, end, read[written:])
+                    total = cost[start] + guessed * guess_cost + pieces * piece_cost + 1
+                    if cost[end] < 0 or total < cost[end] or (total == cost[end] and _cuts_earlier(previous, start, previous[end])):
+                        cost[end], previous[end] = total, start
+                written += needed[start]
+        _follow_path(previous, cost[n] % (MAX_TOKENS + 1), sentence)
+        assign_by_need(sentence, need)
+
+
+@helper
+def _count_faults(need: Ints, own_need: Ints, start: int, end: int, read: Ints) -> tuple[int, int]:
+    """For the chunk of source words [start, end): its linked words that are guessed, and its unbroken pieces."""
+    guessed, pieces, position, was_inside = 0, 0, 0, False
+    for word in range(len(need)):
+        inside = start <= need[word] < end
+        if inside:
+            guessed += own_need[word] >= read[position]
+            pieces += not was_inside
+            position += 1
+        was_inside = inside
+    return guessed, pieces
+
+
+@helper
+def _cuts_earlier(previous: Ints, a: int, b: int) -> bool:
+    """Whether the path to `a` has the earlier cut where it first differs from the equally long path to `b`."""
+    while previous[a] != previous[b]:
+        a, b = previous[a], previous[b]
+    return a < b
+
+
+@helper
+def _follow_path(previous: Ints, chunk_count: int, sentence: Sentence) -> None:
+    end = len(sentence.source_chunk)
+    for chunk in range(chunk_count - 1, -1, -1):
+        for word in range(previous[end], end):
+            sentence.source_chunk[word] = chunk
+        end = previous[end]

@@ -1,0 +1,102 @@
+"""Putting the target's chunks in source order, and choosing among the results."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mrtools.stream.block import MAX_TOKENS, Block
+from mrtools.stream.chunks import Chunks
+from mrtools.stream.column import Column, Ints, Mask, choose, concatenate
+from mrtools.stream.lines import Lines, shield_edges
+from mrtools.stream.links import Links
+from mrtools.stream.tokens import Tokens
+from mrtools.text.stops import attached_tails
+from mrtools.text.subwords import CONTINUES, group_pieces
+
+
+class Reordered(NamedTuple):
+    lines: Lines
+    changed: Mask  # where the token sequence differs from the input's
+
+
+def reorder_block(block: Block, pin: bool = True, subword: str | None = None) -> Reordered:
+    """Rewrite target, links and chunks, and keep the target as it was in `mr:ref`."""
+    if block.chunks is None:
+        raise ValueError('the block must be read with Rules(needs="chunks")')
+    workable, target, token_lines = block.workable, block.target, block.target.lines
+    source_chunk = np.where(workable[block.source.lines], block.chunks.source, -1)
+    target_chunk = np.where(workable[token_lines], block.chunks.target, -1)
+    tokens, tails = _detach_tails(block, target_chunk, workable & pin, subword)
+
+    order = np.argsort(token_lines * MAX_TOKENS + target_chunk.clip(min=0), kind="stable")
+    text = concatenate(Tokens(tokens.take(order), target.offsets).joined(), tails)
+    changed = np.fromiter(map(bytes.__ne__, text.to_list(), target.joined().to_list()), bool, len(block))
+
+    lines = block.tagged_lines()
+    lines = replace(
+        lines,
+        target=choose(workable, shield_edges(text), lines.target),
+        links=block.links_or_copy(_move_links(block, order)),
+    )
+    lines = lines.with_tag("chunks", Chunks(source_chunk, target_chunk[order]).to_column(block.source, target), workable)
+    return Reordered(lines.with_tag("ref", block.lines.target, workable & ~lines.tag("ref")[1]), changed)
+
+
+def _move_links(block: Block, order: Ints) -> Links:
+    place = np.empty_like(order)
+    place[order] = np.arange(len(order))
+    lines = block.links.lines
+    first = block.target.offsets[lines]
+    return Links.collect(lines, block.links.source, place[first + block.links.target] - first, len(block))
+
+
+def _detach_tails(block: Block, target_chunk: Ints, rows: Mask, subword: str | None) -> tuple[Column, Column]:
+    """Take the stop off a last word that is about to move. Returns the tokens without it, and it for each line.
+
+    Subword pieces that are all stop are left empty, and go to the last chunk in `target_chunk`.
+    """
+    assert block.chunks is not None
+    data, starts, ends = block.target.text
+    lines = np.flatnonzero(rows)
+    last, last_chunk = block.target.offsets[lines + 1] - 1, block.chunks.source[block.source.offsets[lines + 1] - 1]
+    words = group_pieces(block.target, subword)
+    last_words = words.text.text.take(words.of_piece[last])
+    sizes = attached_tails(last_words)
+    moves = (sizes > 0) & (target_chunk[last] != last_chunk)
+    lines, last, last_chunk, cut = lines[moves], last[moves], last_chunk[moves], (last_words.ends - sizes)[moves]
+
+    holder = np.searchsorted(words.pieces.ends, cut)  # the piece with the last byte before the tail
+    marker = len(CONTINUES) * (subword == CONTINUES) * (holder < last)
+    tails = Column(data, *np.zeros((2, len(block)), np.int64))
+    tails.starts[lines], tails.ends[lines] = ends[holder] - marker - (words.pieces.ends[holder] - cut), ends[last]
+    ends = ends.copy()
+    ends[holder] = tails.starts[lines]
+    for extra in range(1, (last - holder).max(initial=0) + 1):
+        within = holder + extra <= last
+        pieces = holder[within] + extra
+        ends[pieces], target_chunk[pieces] = starts[pieces], last_chunk[within]
+    return Column(data, starts, ends), tails
+
+
+@dataclass
+class DistinctVariants:
+    """Finds, block after block, the first of each distinct target among a pair's variants.
+
+    A pair's variants end where the source or `mr:ref` changes or a label repeats, so a duplicate pair stays two pairs.
+    """
+
+    pair: tuple[bytes, bytes] | None = None
+    labels: set[bytes] = field(default_factory=set)
+    targets: set[bytes] = field(default_factory=set)
+
+    def first_seen(self, lines: Lines) -> Mask:
+        columns = lines.source, lines.tag("ref")[0], lines.tag("variant")[0], lines.target
+        first = []
+        for source, ref, label, target in zip(*(column.to_list() for column in columns), strict=True):
+            if (source, ref) != self.pair or label in self.labels:
+                self.pair, self.labels, self.targets = (source, ref), set(), set()
+            first.append(target not in self.targets)
+            self.labels.add(label)
+            self.targets.add(target)
+        return np.array(first, bool)

@@ -1,0 +1,155 @@
+"""Many strings as spans of one buffer, so that a block of lines is handled without a Python loop."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mrtools.kernels import helper, kernel
+
+Bytes = NDArray[np.uint8]
+Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+Rows = Ints | Mask | slice
+
+SPACE = ord(" ")
+
+
+def as_array(data: bytes) -> Bytes:
+    """Writable, because a read-only array is another type to numba and would compile every kernel twice."""
+    return np.frombuffer(bytearray(data), np.uint8)
+
+
+def offsets_of(sizes: NDArray[Any]) -> Ints:
+    """Where each of several adjacent groups starts, and then where the last one ends."""
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets
+
+
+def owners(offsets: Ints) -> Ints:
+    """For each member of adjacent groups, the number of its group."""
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+class Column(NamedTuple):
+    """String `i` is `data[starts[i]:ends[i]]`."""
+
+    data: Bytes
+    starts: Ints
+    ends: Ints
+
+    @classmethod
+    def of(cls, strings: Iterable[bytes]) -> "Column":
+        strings = list(strings)
+        return cls.packed(as_array(b"".join(strings)), offsets_of(np.fromiter(map(len, strings), np.int64)))
+
+    @classmethod
+    def packed(cls, data: Bytes, offsets: Ints) -> "Column":
+        return cls(data, offsets[:-1], offsets[1:])
+
+    @classmethod
+    def constant(cls, text: bytes, mask: Mask) -> "Column":
+        """`text` in the rows of `mask`, nothing in the others."""
+        return cls(as_array(text), np.zeros(len(mask), np.int64), mask * len(text))
+
+    @property
+    def sizes(self) -> Ints:
+        return self.ends - self.starts
+
+    def take(self, rows: Rows) -> "Column":
+        return Column(self.data, self.starts[rows], self.ends[rows])
+
+    def only(self, mask: Mask) -> "Column":
+        """The same rows, emptied where `mask` is false."""
+        return Column(self.data, self.starts, np.where(mask, self.ends, self.starts))
+
+    def at(self, row: int) -> bytes:
+        return self.data[self.starts[row] : self.ends[row]].tobytes()
+
+    def to_list(self) -> list[bytes]:
+        data = self.data.tobytes()
+        return [data[start:end] for start, end in zip(self.starts.tolist(), self.ends.tolist(), strict=True)]
+
+
+def concatenate(*parts: Column | bytes) -> Column:
+    """Join row by row into a packed column. Plain bytes stand in every row."""
+    every_row = np.ones(next(len(part.starts) for part in parts if isinstance(part, Column)), bool)
+    columns = [part if isinstance(part, Column) else Column.constant(part, every_row) for part in parts]
+    offsets = offsets_of(np.sum([column.sizes for column in columns], axis=0))
+    data, cursors = np.empty(offsets[-1], np.uint8), offsets[:-1].copy()
+    for column in columns:
+        _append(column, data, cursors)
+    return Column.packed(data, offsets)
+
+
+def choose(mask: Mask, chosen: Column, otherwise: Column) -> Column:
+    if mask.all():
+        return chosen
+    return concatenate(chosen.only(mask), otherwise.only(~mask))
+
+
+@kernel
+def _append(column: Column, out: Bytes, cursors: Ints) -> None:
+    for row in range(len(cursors)):
+        cursors[row] = put_bytes(out, cursors[row], column.data, column.starts[row], column.ends[row])
+
+
+@helper
+def put_bytes(out: Bytes, at: int, data: Bytes, start: int, end: int) -> int:
+    """Like every `put_`, writes at `at` and returns the position after what it wrote."""
+    source, target = data[start:end], out[at:]
+    for i in range(len(source)):
+        target[i] = source[i]
+    return at + len(source)
+
+
+@helper
+def put_byte(out: Bytes, at: int, byte: int) -> int:
+    out[at] = byte
+    return at + 1
+
+
+@helper
+def put_number(out: Bytes, at: int, number: int) -> int:
+    end, bound = at + 1, 10
+    while number >= bound:
+        end, bound = end + 1, bound * 10
+    for i in range(end - 1, at - 1, -1):
+        out[i] = 48 + number % 10
+        number //= 10
+    return end
+
+
+# Larger numbers are read as this one, which is past the end of any sentence that a stage works on.
+NUMBER_BITS = 20
+MAX_NUMBER = (1 << NUMBER_BITS) - 1
+
+
+@helper
+def read_number(data: Bytes, at: int, end: int) -> tuple[int, int]:
+    """The decimal number at `at`, or -1 if there is none, and the position after it."""
+    number = -1
+    while at < end and 48 <= data[at] <= 57:
+        number = min(max(number, 0) * 10 + data[at] - 48, MAX_NUMBER)
+        at += 1
+    return number, at
+
+
+@helper
+def find_byte(data: Bytes, byte: int, at: int, end: int) -> int:
+    """The first position of `byte` in [at, end), or `end`."""
+    rest = data[at:end]
+    for i in range(len(rest)):
+        if rest[i] == byte:
+            return at + i
+    return end
+
+
+@helper
+def starts_with(data: Bytes, at: int, end: int, prefix: Bytes) -> bool:
+    matched = 0
+    while matched < len(prefix) and at + matched < end and data[at + matched] == prefix[matched]:
+        matched += 1
+    return matched == len(prefix)

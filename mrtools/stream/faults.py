@@ -1,0 +1,107 @@
+"""Which lines are malformed, and what to tell the user about one."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from mrtools.stream.block import Block
+from mrtools.stream.column import MAX_NUMBER, Ints, Mask
+from mrtools.stream.links import parse_links
+from mrtools.stream.tokens import split_tokens
+
+
+class Fault(IntEnum):
+    ENCODING = 1
+    NO_TAB = 2
+    LINKS = 3
+    NO_LINKS = 4
+    CHUNKS = 5
+
+
+def find_faults(block: Block, data: bytes) -> Ints:
+    """For each line, its first Fault, or 0. A line tagged `mr:skip` has none: it is only copied."""
+    rules, width = block.rules, block.lines.width
+    tests = {
+        Fault.ENCODING: _undecodable(data, len(block)),
+        Fault.NO_TAB: (width == 1) & (block.source.counts > 0) & (rules.bare is None),
+        Fault.LINKS: block.bad_links,
+        Fault.NO_LINKS: block.workable & (width == 2) & (rules.needs is not None),
+        Fault.CHUNKS: block.workable & block.bad_chunks,
+    }
+    return np.select(list(tests.values()), list(tests)) * ~block.skipped
+
+
+def explain(block: Block, row: int, fault: int, data: bytes) -> str:
+    line = data.split(b"\n", row + 1)[row]
+    match fault:
+        case Fault.ENCODING:
+            return f"{_encoding_fault(line)}; convert the file with iconv -f ENCODING -t UTF-8"
+        case Fault.NO_TAB if b"|||" in line:
+            return r"no tab, but fast_align's '|||'; convert with: sed 's/ *||| */\t/'"
+        case Fault.NO_TAB:
+            return "no tab between source and target; join two files with: paste src tgt"
+        case Fault.LINKS:
+            return _explain_links(block, row, line)
+        case Fault.NO_LINKS:
+            return "no links in column 3; run mr-align first"
+    written, present = block.lines.tag("chunks")
+    if not present[row]:
+        return "no mr:chunks tag; run mr-chunk first"
+    return (
+        f"mr:chunks {_quote(written.at(row))} does not divide {block.source.counts[row]} source and "
+        f"{block.target.counts[row]} target tokens into chunks; if the text was edited, run mr-chunk again"
+    )
+
+
+def _undecodable(data: bytes, line_count: int) -> Mask:
+    if not _encoding_fault(data):
+        return np.zeros(line_count, bool)
+    return np.array([bool(_encoding_fault(line)) for line in data.split(b"\n")[:-1]])
+
+
+def _encoding_fault(data: bytes) -> str:
+    if b"\0" in data:
+        return "not UTF-8 text: it has NUL bytes, as UTF-16 does"
+    try:
+        data.decode()
+    except UnicodeDecodeError as error:
+        return f"not UTF-8 (byte {error.start + 1} is 0x{data[error.start]:02x})"
+    return ""
+
+
+def _explain_links(block: Block, row: int, line: bytes) -> str:
+    written = split_tokens(block.lines.links.take(slice(row, row + 1)))
+    source, target, _ = parse_links(written)
+    bare, base = block.lines.width[row] == 1, block.rules.base
+    if (source < 0).any():
+        text = _quote(written.text.at(int(source.argmin())))
+        if bare:
+            return f"{text} is not a link like 0-1"
+        if b"\r" in line.rstrip(b"\r").replace(b"\r\t", b"\t"):
+            return f"column 3 holds {text}, not links; if CR ends this file's lines, convert with: tr '\\r' '\\n'"
+        return (
+            f"column 3 holds {text}, which is not a link like 0-1; either a sentence has a tab in it, "
+            "or this is a column of your own, which goes after the links: paste src tgt /dev/null ids"
+        )
+    n, m = (MAX_NUMBER - 1,) * 2 if bare else (block.source.counts[row], block.target.counts[row])
+    if base and (zero := np.minimum(source, target) < base).any():
+        return f"link {written.text.at(int(zero.argmax())).decode()}, but these links were said to count from 1"
+    source, target = source - base, target - base
+    first = int(((source >= n) | (target >= m)).argmax())
+    link = written.text.at(first).decode()[:40]
+    if bare:
+        return f"link {link} is past the end of any sentence"
+    side, length = ("source", n) if source[first] >= n else ("target", m)
+    causes = []
+    if min(source.min(), target.min()) > 0 and source.max() <= n and target.max() <= m:
+        causes.append("count from 1")
+    if source.max() < m and target.max() < n:
+        causes.append("have source and target swapped")
+    likely = " or ".join(causes) or "be for other tokens (subword pieces?), count from 1 or have the sides swapped"
+    return f"link {link}, but the {side} has {length} token{'' if length == 1 else 's'}; the links may {likely}"
+
+
+def _quote(text: bytes) -> str:
+    """Short, and with control characters escaped so that the terminal shows them instead of obeying them."""
+    decoded = text.decode()
+    return repr(decoded if len(decoded) <= 40 else decoded[:40] + "...")

@@ -1,0 +1,51 @@
+"""Files and pipes, compressed or not, as batches of whole lines."""
+
+import select
+from collections.abc import Iterator
+from io import BufferedReader
+from typing import Any, NamedTuple
+
+from xopen import xopen
+
+from mrtools.errors import DataError
+
+BATCH_BYTES = 1 << 19
+MAX_LINE_BYTES = 1 << 25
+_STALL_SECONDS = 0.05
+
+
+class Batch(NamedTuple):
+    name: str
+    first_line: int
+    data: bytes  # whole lines, each with its LF
+
+
+def read_batches(file: BufferedReader, name: str) -> Iterator[Batch]:
+    """Where a batch ends depends on timing, so no result may depend on it."""
+    number, rest = 1, b""
+    for piece in _read_pieces(file, name):
+        data = rest + piece
+        end = data.rfind(b"\n") + 1
+        if (data.find(b"\n") if end else len(data)) > MAX_LINE_BYTES:
+            raise DataError(f"{name}:{number}: the line is longer than {MAX_LINE_BYTES >> 20} MiB; only LF ends a line")
+        if end:
+            yield Batch(name, number, data[:end])
+            number += data.count(b"\n")
+        rest = data[end:]
+    if rest:
+        yield Batch(name, number, rest + b"\n")
+
+
+def _read_pieces(file: BufferedReader, name: str) -> Iterator[bytes]:
+    """Large pieces for speed, but whatever has come when the writer stalls."""
+    try:
+        stream: Any = xopen(file, "rb", threads=0)
+        piece = bytearray()
+        while more := stream.read1(BATCH_BYTES - len(piece)):
+            piece += more
+            if len(piece) == BATCH_BYTES or not select.select([file], [], [], _STALL_SECONDS)[0]:
+                yield bytes(piece)
+                piece.clear()
+        yield bytes(piece)
+    except Exception as error:  # each decompressor has an error class of its own
+        raise DataError(f"{name}: cannot be read: {error}") from error

@@ -1,0 +1,56 @@
+"""The one way in: batches of bytes become checked blocks, on several threads."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from mrtools.errors import DataError
+from mrtools.parallel import ordered_map
+from mrtools.stream.block import Block, Rules
+from mrtools.stream.column import choose
+from mrtools.stream.faults import explain, find_faults
+from mrtools.stream.files import Batch
+from mrtools.stream.lines import Lines
+
+Result = TypeVar("Result")
+
+
+def map_blocks(
+    work: Callable[[Block], Result], batches: Iterable[Batch], rules: Rules, threads: int = 1
+) -> Iterator[Result]:
+    """`work` on each block, in order. At a malformed line, the lines before it come out and then a DataError."""
+
+    def run(batch: Batch) -> tuple[Result, DataError | None]:
+        block, error = _check(batch, rules)
+        return work(block), error
+
+    for result, error in ordered_map(run, batches, threads):
+        yield result
+        if error:
+            raise error
+
+
+def read_blocks(batches: Iterable[Batch], rules: Rules, threads: int = 1) -> Iterator[Block]:
+    return map_blocks(lambda block: block, batches, rules, threads)
+
+
+def _check(batch: Batch, rules: Rules) -> tuple[Block, DataError | None]:
+    lines = Lines.cut(batch.data)
+    if rules.bare == "links":
+        bare = lines.width == 1
+        lines = replace(lines, source=lines.source.only(~bare), links=choose(bare, lines.source, lines.links))
+    block = Block.parse(batch.name, batch.first_line + np.arange(len(lines)), lines, rules)
+    faults = find_faults(block, batch.data)
+    faulty = faults > 0
+    if not faulty.any():
+        return block, None
+    if rules.on_error == "stop":
+        row = int(faulty.argmax())
+        error = DataError(f"{block.name}:{block.numbers[row]}: {explain(block, row, faults[row], batch.data)}")
+        return block.with_lines(lines, slice(row)), error
+    if rules.on_error == "drop":
+        return replace(block.with_lines(lines, ~faulty), dropped=int(faulty.sum())), None
+    tagged = lines.with_tag("skip", f"{rules.stage}:malformed".encode(), faulty)
+    return replace(block.with_lines(tagged), passed=int(faulty.sum())), None

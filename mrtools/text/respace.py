@@ -1,0 +1,89 @@
+"""Tokenising or detokenising columns of the stream, with links that follow their words."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from mrtools.stream.block import Block
+from mrtools.stream.column import Column, Ints, Mask, choose, concatenate, offsets_of, owners
+from mrtools.stream.lines import Lines, shield_edges
+from mrtools.stream.links import Links
+from mrtools.stream.tokens import Tokens, split_tokens
+
+Respacer = Callable[[str], str]
+Sides = tuple[bool, bool]  # source, target
+
+
+def respace_block(block: Block, respacer: Respacer, sides: Sides = (True, True)) -> Lines:
+    """Apply a function that only adds or removes spaces. Links are carried over; chunks that no longer fit go."""
+    lines, rows = block.lines, ~block.skipped
+    source, target = (
+        _respace(column, rows, respacer) if chosen else column
+        for column, chosen in zip((lines.source, lines.target), sides, strict=True)
+    )
+    lines = replace(lines, source=source, target=target)
+    if not (lines.links.sizes.any() or lines.tag("chunks")[1].any()):
+        return lines
+    spans = _spans(block.source, split_tokens(source)), _spans(block.target, split_tokens(target))
+    changed = np.zeros(len(block), bool)
+    for old, (first, count) in zip((block.source, block.target), spans, strict=True):
+        changed[old.lines[(count != 1) | (first != np.arange(len(first)) - old.offsets[old.lines])]] = True
+    sure, possible = (_carry(links, block, *spans) for links in (block.links, block.possible))
+    gap = Column.constant(b" ", (np.diff(sure.offsets) > 0) & (np.diff(possible.offsets) > 0))
+    links = concatenate(sure.to_column(), gap, possible.to_column(mark="?"))
+    return replace(lines, links=choose(changed, links, lines.links)).without_tag("chunks", changed)
+
+
+def _respace(column: Column, rows: Mask, respacer: Respacer) -> Column:
+    text = concatenate(column.only(rows), b"\n").data.tobytes().decode()
+    respaced = Column.of(respacer(text).encode().split(b"\n")[:-1])
+    return choose(rows, shield_edges(respaced), column)
+
+
+def _spans(old: Tokens, new: Tokens) -> tuple[Ints, Ints]:
+    """For each old token, the position of the first new token that shares a byte with it, and how many do."""
+    old_bytes, new_ends = offsets_of(old.text.sizes), np.cumsum(new.text.sizes)
+    first, last = np.searchsorted(new_ends, old_bytes[:-1], "right"), np.searchsorted(new_ends, old_bytes[1:])
+    return first - new.offsets[old.lines], last - first + 1
+
+
+def _carry(links: Links, block: Block, source: tuple[Ints, Ints], target: tuple[Ints, Ints]) -> Links:
+    """Link every new token of a link's source word to every new token of its target word."""
+    lines = links.lines
+    s, t = block.source.offsets[lines] + links.source, block.target.offsets[lines] + links.target
+    (source_first, source_count), (target_first, target_count) = source, target
+    offsets = offsets_of(source_count[s] * target_count[t])
+    link = owners(offsets)
+    across, down = np.divmod(np.arange(len(link)) - offsets[link], target_count[t][link])
+    return Links.collect(lines[link], source_first[s][link] + across, target_first[t][link] + down, len(block))
+
+
+@contextmanager
+def in_processes(respacer: Respacer, workers: int) -> Iterator[Respacer]:
+    """The same function for use from `workers` threads at once. ICU holds the GIL, so it needs processes."""
+    workers = min(workers, os.cpu_count() or 1)
+    if workers == 1:
+        yield respacer
+        return
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _follow_parent) as pool:
+        pool.submit(int).result()  # forks now, before the caller starts threads that might hold a lock
+        yield lambda text: pool.submit(respacer, text).result()
+
+
+def _follow_parent() -> None:
+    """Leave Ctrl-C to the parent, and end when it does: an orphan would keep the pipeline's pipes open."""
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
