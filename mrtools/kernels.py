@@ -53,5 +53,10 @@ def kernel(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """Compile into the kernels that call it. It cannot allocate, which spares it all reference counting."""
-    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True, _nrt=False)(function))
+    """Compile into the kernels that call it. It counts no references, so it may neither make nor return an array."""
+    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=True, _nrt=False)(function))
+
+
+def allocating_helper(function: Function) -> Function:
+    """A helper that makes or returns arrays. Each slice in it costs an atomic count, so keep it out of inner loops."""
+    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function))

@@ -1,13 +1,20 @@
-"""An ordered map over threads, in bounded memory."""
+"""Using all cores: an ordered map over threads, and processes for work that holds the GIL."""
 
+import os
+import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from queue import Queue
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
@@ -33,3 +40,30 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], threa
         pool.shutdown(wait=False, cancel_futures=True)
         while not pending.empty():  # frees the feeder, which then finds the pool shut
             pending.get()
+
+
+@contextmanager
+def in_processes(function: Callable[[Item], Result], workers: int) -> Iterator[Callable[[Item], Result]]:
+    """The same function, for `workers` threads to call at once."""
+    workers = min(workers, usable_cores())
+    if workers == 1:
+        yield function
+        return
+    import multiprocessing  # slow to import, and most runs never get here
+    from concurrent.futures import ProcessPoolExecutor
+
+    context = multiprocessing.get_context("fork")
+    with ProcessPoolExecutor(workers, context, lambda: _follow(multiprocessing.parent_process())) as pool:
+        pool.submit(int).result()  # forks now, before the caller starts threads that might hold a lock
+        yield lambda item: pool.submit(function, item).result()
+
+
+def _follow(parent: Any) -> None:
+    """Leave Ctrl-C to the parent, and end when it does: an orphan would keep the pipeline's pipes open."""
+
+    def watch() -> None:
+        parent.join()
+        os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

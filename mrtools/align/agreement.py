@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from mrtools.align.corpus import Side
-from mrtools.align.hmm import Lattice, forward_backward, make_lattice
+from mrtools.align.hmm import forward_backward
+from mrtools.align.jumps import JUMPS_SHAPE, Transitions
+from mrtools.align.lanes import Floats, padded
 from mrtools.align.lexicon import Lexicon, damp_crowded, find_pairs, model_one, to_odds, weigh_evidence
 from mrtools.align.numbering import Ids
-from mrtools.align.table import Floats
-from mrtools.kernels import helper, kernel
+from mrtools.kernels import allocating_helper, helper, kernel
 
 import os
 MEAN_SHARE = np.float32(0.25)  # a count is the product of the two posteriors, mixed with this much of their mean
@@ -29,66 +30,63 @@ class Findings(NamedTuple):
     jump_counts: Floats
 
 
-def infer(lexicon: Lexicon, jumps: Floats, source: Side, target: Side, goal: int) -> Findings:
-    n, m = np.diff(source.offsets), np.diff(target.offsets)
-    lattice = make_lattice(int((n * m).max(initial=0)), int(np.maximum(n, m).max(initial=0)))
-    most = n @ m + 1
-    found = Findings(np.empty(most, np.int32), np.empty(most, np.float32), np.zeros_like(jumps))
-    size = _infer(lexicon, jumps, source, target, goal, lattice, np.zeros(len(lexicon.scale), np.int32), found)
-    return Findings(found.places[:size], found.values[:size], found.jump_counts)
+def infer(lexicon: Lexicon, jumps: tuple[Transitions, Transitions], source: Side, target: Side, goal: int) -> Findings:
+    most = np.diff(source.offsets) @ np.diff(target.offsets) + 1
+    directions, rows, columns = JUMPS_SHAPE
+    jump_counts = np.zeros((directions, rows * (goal == HMM_COUNTS), columns), np.float32)
+    found = Findings(np.empty(most, np.int32), np.empty(most, np.float32), jump_counts)
+    size = _infer(lexicon, jumps, source, target, goal, np.zeros(len(lexicon.scale), np.int32), found)
+    return Findings(found.places[:size], found.values[:size], jump_counts)
 
 
 @kernel
 def _infer(
-    lexicon: Lexicon, jumps: Floats, source: Side, target: Side, goal: int, lattice: Lattice, place: Ids, found: Findings
+    lexicon: Lexicon, jumps: tuple[Transitions, Transitions], source: Side, target: Side, goal: int, place: Ids, found: Findings
 ) -> int:
     size, first_cell = 0, 0
     for pair in range(len(source.offsets) - 1):
         x, y = slice(source.offsets[pair], source.offsets[pair + 1]), slice(target.offsets[pair], target.offsets[pair + 1])
         e, f = source.words[x], target.words[y]
         n, m = len(e), len(f)
-        row, pairs, turned = np.empty(max(n, m) + 1, np.int32), np.empty((n, m), np.int32), np.zeros((m, n), np.int32)
-        find_pairs(lexicon.table, f, e, place, row, turned)
-        _transpose(turned, pairs)
-        find_pairs(lexicon.table, e, f, place, row, pairs)
-
-        source_odds, source_posteriors = np.empty((n, m), np.float32), np.empty((n, m), np.float32)
-        target_odds, target_posteriors = np.empty((m, n), np.float32), np.empty((m, n), np.float32)
-        weigh_evidence(lexicon.table.counts, pairs, source.bigrams[x], target.bigrams[y], source_odds)
+        pairs = find_pairs(lexicon.table, e, f, place)
+        source_odds, target_odds = np.zeros((n, padded(m)), np.float32), np.zeros((m, padded(n)), np.float32)
+        bigrams = np.zeros(padded(m), np.uint64)
+        for j in range(m):
+            bigrams[j] = target.bigrams[y.start + j]
+        weigh_evidence(lexicon.table.counts, pairs, source.bigrams[x], bigrams, source_odds)
         _transpose(source_odds, target_odds)
-        _explain(lexicon, jumps[0], e, f, goal, source_odds, lattice, source_posteriors, found.jump_counts[0])
-        _explain(lexicon, jumps[1], f, e, goal, target_odds, lattice, target_posteriors, found.jump_counts[1])
-        _transpose(target_posteriors, source_odds)
-
+        one = _explain(lexicon, jumps[0], e, f, goal, source_odds, found.jump_counts[0])
+        other = _explain(lexicon, jumps[1], f, e, goal, target_odds, found.jump_counts[1])
+        _transpose(other, source_odds)
         if goal == LINKS:
-            size = _put_links(source_posteriors, source_odds, first_cell, found.places, size)
+            size = _put_links(one, source_odds, m, first_cell, found.places, size)
         else:
-            size = _put_counts(source_posteriors, source_odds, pairs, goal, found, size)
+            size = _put_counts(one, source_odds, pairs, goal, found, size)
         first_cell += n * m
     return size
 
 
 @helper
-def _transpose(matrix: Floats | Ids, out: Floats | Ids) -> None:
+def _transpose(matrix: Floats, out: Floats) -> None:
     for i in range(len(out)):
         for j in range(len(matrix)):
             out[i, j] = matrix[j, i]
 
 
-@helper
+@allocating_helper
 def _explain(
-    lexicon: Lexicon, jumps: Floats, words: Ids, given: Ids, goal: int, odds: Floats, lattice: Lattice,
-    posteriors: Floats, jump_counts: Floats,
-) -> None:
+    lexicon: Lexicon, jumps: Transitions, words: Ids, given: Ids, goal: int, odds: Floats, jump_counts: Floats
+) -> Floats:
     """One direction: from the evidence in `odds`, the posterior that `words[j]` comes from `given[i]`."""
-    room = lattice.reached[: len(given)]
+    posteriors, room = np.empty(odds.shape, np.float32), np.empty(odds.shape[1], np.float32)
     to_odds(lexicon, words, given, odds, room)
-    model_one(lexicon, words, odds, posteriors)
-    damp_crowded(odds, posteriors, room)
+    model_one(lexicon, words, len(given), odds, posteriors)
+    damp_crowded(odds, posteriors)
     if goal == MODEL_ONE_COUNTS:
-        model_one(lexicon, words, odds, posteriors)
+        model_one(lexicon, words, len(given), odds, posteriors)
     else:
-        forward_backward(lexicon, jumps, words, odds, lattice, posteriors, jump_counts)
+        forward_backward(lexicon, jumps, words, len(given), odds, posteriors, jump_counts)
+    return posteriors
 
 
 @helper
@@ -105,10 +103,10 @@ def _put_counts(one: Floats, other: Floats, pairs: Ids, goal: int, found: Findin
 
 
 @helper
-def _put_links(one: Floats, other: Floats, first_cell: int, cells: Ids, size: int) -> int:
-    n, m = one.shape
+def _put_links(one: Floats, other: Floats, m: int, first_cell: int, cells: Ids, size: int) -> int:
+    n = len(one)
     for i in range(n):
-        for j in range(m):
+        for j in range(one.shape[1]):
             one[i, j] = _HALF * (one[i, j] + other[i, j])
     for i in range(n):
         for j in range(m):

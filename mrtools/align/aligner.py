@@ -6,8 +6,10 @@ import numpy as np
 
 from mrtools.align.agreement import LINKS, infer
 from mrtools.align.corpus import Vocabulary, spell_block
+from mrtools.align.jumps import spell_out
+from mrtools.align.lanes import Floats
 from mrtools.align.lexicon import Lexicon
-from mrtools.align.table import Floats, Table
+from mrtools.align.table import Table
 from mrtools.stream.block import Block
 from mrtools.stream.column import offsets_of
 from mrtools.stream.links import Links
@@ -19,12 +21,12 @@ class Aligner:
     def __init__(self, vocabulary: Vocabulary, table: Table, jumps: Floats, segments: Sides) -> None:
         self.vocabulary, self.table, self.jumps = vocabulary, table, jumps
         self.segments = segments  # the sides that were tokenised before training, and must be before `align`
-        self._lexicon = Lexicon.of(vocabulary, table)
+        self._lexicon, self._transitions = Lexicon.of(vocabulary, table), spell_out(jumps)
 
     def links(self, block: Block) -> Links:
         """The links of the workable lines. Each line's depend on that line alone."""
         source, target = (self.vocabulary.encode(side) for side in spell_block(block))
-        cells = infer(self._lexicon, self.jumps, source, target, LINKS).places
+        cells = infer(self._lexicon, self._transitions, source, target, LINKS).places
         widths = np.diff(target.offsets)
         first_cells = offsets_of(np.diff(source.offsets) * widths)
         pairs = np.searchsorted(first_cells, cells, "right") - 1

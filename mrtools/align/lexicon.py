@@ -8,10 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from mrtools.align.corpus import Vocabulary
+from mrtools.align.jumps import CLASSES
+from mrtools.align.lanes import LANES, Floats, add_up, load, store, zeros
 from mrtools.align.numbering import Ids
 from mrtools.align.spelling import Keys, likeness
-from mrtools.align.table import Floats, Table
-from mrtools.kernels import helper
+from mrtools.align.table import Table
+from mrtools.kernels import allocating_helper, helper
 
 SMOOTHING = np.float32(1)  # pseudo-counts that a word spreads over the other side's words by their frequency
 DISCOUNT = np.float32(0.3)  # shrinks small counts, which are mostly a sentence vouching for itself
@@ -19,9 +21,9 @@ SPELLING = np.float32(0.3)  # the pseudo-count for equal spellings
 UNLINKED_WEIGHT = 0.3  # how much an occurrence without a link counts against a word's pairs
 CROWDING = np.float32(2)  # how much a word that is claimed already repels further claims
 NULL = np.float32(0.1)  # the prior of having no link
-CLASSES = 256  # the most frequent words of a side have jumps of their own; the rest share the last class
 
-_ZERO, _ONE = np.float32(0), np.float32(1)
+_ONE = np.float32(1)
+_USUAL_CROWDING = 1 + CROWDING / 2
 
 
 class Lexicon(NamedTuple):
@@ -48,25 +50,37 @@ class Lexicon(NamedTuple):
 
 
 @helper
-def find_pairs(table: Table, words: Ids, others: Ids, place: Ids, row: Ids, pairs: Ids) -> None:
-    """Where the row of `words[i]` has `others[j]`, set `pairs[i, j]` to 1 + the pair's place in the table.
+def read_rows(table: Table, words: Ids, others: Ids, place: Ids, columns: Ids, found: Ids) -> None:
+    """Where the row of `words[i]` has `others[j]`, set `found[i, columns[j]]` to 1 + the pair's place in the table.
 
-    `place`, by word, is all zeros before and after.
+    Equal words share a column. `place`, by word, is all zeros before and after.
     """
     for j in range(len(others)):
         place[others[j]] = j + 1
     for i in range(len(words)):
-        for j in range(len(others) + 1):
-            row[j] = 0
-        first = table.offsets[words[i]]
+        first, row = table.offsets[words[i]], found[i]
         partners = table.partners[first : table.offsets[words[i] + 1]]
-        for k in range(len(partners)):  # no branch: absent partners all land on row[0]
+        for k in range(len(partners)):  # no branch: absent partners all land in column 0
             row[np.uint32(place[np.uint32(partners[k])])] = first + k + 1
-        found = pairs[i]
-        for j in range(len(others)):
-            found[j] = max(found[j], row[np.uint32(place[np.uint32(others[j])])])
+    for j in range(len(others)):
+        columns[j] = place[others[j]]
     for word in others:
         place[word] = 0
+
+
+@allocating_helper
+def find_pairs(table: Table, source: Ids, target: Ids, place: Ids) -> Ids:
+    """For each source and target position, 1 + the place of their pair in the table, or 0."""
+    n, m = len(source), len(target)
+    by_source, by_target = np.zeros((n, m + 1), np.int32), np.zeros((m, n + 1), np.int32)
+    source_columns, target_columns, pairs = np.empty(n, np.int32), np.empty(m, np.int32), np.empty((n, m), np.int32)
+    read_rows(table, source, target, place, target_columns, by_source)
+    read_rows(table, target, source, place, source_columns, by_target)
+    for i in range(n):
+        column = np.uint32(source_columns[i])
+        for j in range(m):
+            pairs[i, j] = by_source[i, np.uint32(target_columns[j])] | by_target[j, column]
+    return pairs
 
 
 @helper
@@ -74,54 +88,43 @@ def weigh_evidence(counts: Floats, pairs: Ids, source: Keys, target: Keys, evide
     """For each source and target position: the discounted count of the pair, plus that for a like spelling."""
     for i in range(len(source)):
         row, found = evidence[i], pairs[i]
-        for j in range(len(target)):
-            row[j] = counts[np.uint32(found[j] - 1)] if found[j] else _ZERO
-        for j in range(len(target)):
-            row[j] = row[j] * row[j] / (row[j] + DISCOUNT) + SPELLING * likeness(source[i], target[j])
+        for j in range(len(found)):
+            row[j] = counts[np.uint32(max(found[j] - 1, 0))] * np.float32(found[j] > 0)
+        bigrams = source[i]
+        for j in range(len(row)):
+            row[j] = row[j] * row[j] / (row[j] + DISCOUNT) + SPELLING * likeness(bigrams, target[j])
 
 
 @helper
 def to_odds(lexicon: Lexicon, words: Ids, given: Ids, odds: Floats, scale: Floats) -> None:
-    """Turn the evidence for `words[j]` and `given[i]` in `odds[j, i]` into odds."""
-    for i in range(len(given)):
-        scale[i] = lexicon.scale[given[i]]
+    """Turn the evidence for `words[j]` and `given[i]` in `odds[j, i]` into odds, and the padding into zeros."""
+    for i in range(len(scale)):
+        scale[i] = lexicon.scale[given[i]] if i < len(given) else 0
     for j in range(len(words)):
-        row, rarity = odds[j], lexicon.rarity[words[j]]
-        for i in range(len(row)):
-            row[i] = (row[i] * rarity + SMOOTHING) * scale[i]
+        for i in range(0, len(scale), LANES):
+            store(odds[j], i, (load(odds[j], i) * lexicon.rarity[words[j]] + SMOOTHING) * load(scale, i))
 
 
 @helper
-def model_one(lexicon: Lexicon, words: Ids, odds: Floats, posteriors: Floats) -> None:
-    """Posteriors that ignore word order. A prior for the diagonal made them worse in every language tried."""
+def model_one(lexicon: Lexicon, words: Ids, n: int, odds: Floats, posteriors: Floats) -> None:
+    """Posteriors that ignore word order. A prior for the diagonal made them worse."""
+    null_weight = np.float32(n) * NULL / (_ONE - NULL)
     for j in range(len(words)):
-        row, out = odds[j], posteriors[j]
-        share = _ONE / (total(row) + np.float32(len(row)) * NULL / (_ONE - NULL) * lexicon.null_odds[words[j]])
-        for i in range(len(row)):
-            out[i] = row[i] * share
+        sums = zeros()
+        for i in range(0, odds.shape[1], LANES):
+            sums += load(odds[j], i)
+        share = _ONE / (add_up(sums) + null_weight * lexicon.null_odds[words[j]])
+        for i in range(0, odds.shape[1], LANES):
+            store(posteriors[j], i, load(odds[j], i) * share)
 
 
 @helper
-def damp_crowded(odds: Floats, posteriors: Floats, claims: Floats) -> None:
+def damp_crowded(odds: Floats, posteriors: Floats) -> None:
     """Lower the odds of a given word as far as other words claim it: a cheap stand-in for fertility."""
-    for i in range(len(claims)):
-        claims[i] = 0
-    for j in range(len(odds)):
-        own = posteriors[j]
-        for i in range(len(claims)):
-            claims[i] += own[i]
-    for j in range(len(odds)):
-        row, own = odds[j], posteriors[j]
-        for i in range(len(claims)):
-            row[i] *= (_ONE + CROWDING * np.float32(0.5)) / (_ONE + CROWDING * (claims[i] - own[i]))
-
-
-@helper
-def total(values: Floats) -> np.float32:
-    """Four running sums, so that no addition waits for the one before and the order is the same everywhere."""
-    a = b = c = d = _ZERO
-    for i in range(len(values) // 4):
-        a, b, c, d = a + values[4 * i], b + values[4 * i + 1], c + values[4 * i + 2], d + values[4 * i + 3]
-    for value in values[len(values) // 4 * 4 :]:
-        a += value
-    return (a + b) + (c + d)
+    for i in range(0, odds.shape[1], LANES):
+        claims = zeros()
+        for j in range(len(odds)):
+            claims += load(posteriors[j], i)
+        for j in range(len(odds)):
+            crowding = _ONE + CROWDING * (claims - load(posteriors[j], i))
+            store(odds[j], i, load(odds[j], i) * _USUAL_CROWDING / crowding)

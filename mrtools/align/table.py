@@ -10,12 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mrtools.align.corpus import Corpus
+from mrtools.align.lanes import Floats
 from mrtools.align.numbering import Ids
 from mrtools.kernels import helper, kernel
 from mrtools.parallel import ordered_map
 from mrtools.stream.column import Ints, Mask, offsets_of
-
-Floats = NDArray[np.float32]
 
 import os
 MIN_SHARE = float(os.environ.get("SHARE", 0.002))  # of the rarer word's occurrences, for a pair to enter the table

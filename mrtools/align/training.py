@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from mrtools.align.agreement import HMM_COUNTS, MODEL_ONE_COUNTS, Findings, infer
 from mrtools.align.corpus import Corpus
-from mrtools.align.hmm import estimate_jumps, first_jumps
+from mrtools.align.jumps import Transitions, estimate_jumps, first_jumps, spell_out
+from mrtools.align.lanes import Floats
 from mrtools.align.lexicon import Lexicon
-from mrtools.align.table import Floats, Table, count_cooccurrences
+from mrtools.align.table import Table, count_cooccurrences
 from mrtools.kernels import kernel
 from mrtools.parallel import ordered_map
 from mrtools.stream.column import offsets_of
@@ -20,24 +21,24 @@ PASSES = (MODEL_ONE_COUNTS,) + (HMM_COUNTS,) * int(os.environ.get("HMM", 2))
 _CELLS_PER_TASK = 1 << 19
 
 
-def train(corpus: Corpus, threads: int, progress: Callable[[int], object]) -> tuple[Table, Floats]:
-    """The pair counts and both directions' jumps. `progress` is told of each few pairs done, in each pass.
+def train(corpus: Corpus, threads: int, progress: Callable[[float], object]) -> tuple[Table, Floats]:
+    """The pair counts and both directions' jumps. `progress` is given the share that is done.
 
     Tasks depend on the corpus alone and are summed in order, so the result is the same for any number of threads.
     """
-    table, jumps = count_cooccurrences(corpus, threads), np.array([first_jumps()] * 2)
+    table, jumps = count_cooccurrences(corpus, threads), first_jumps()
     tasks = _divide(corpus)
-    for goal in PASSES:
-        work = partial(_expect, corpus, Lexicon.of(corpus.vocabulary, table), jumps, goal)
+    for done, goal in enumerate(PASSES):
+        work = partial(_expect, corpus, Lexicon.of(corpus.vocabulary, table), spell_out(jumps), goal)
         counts, jump_counts = np.zeros(len(table.counts)), np.zeros(jumps.shape)
-        for (start, end), found in zip(tasks, ordered_map(work, tasks, threads), strict=True):
+        for (_, end), found in zip(tasks, ordered_map(work, tasks, threads), strict=True):
             _add_counts(found, counts)
-            jump_counts += found.jump_counts
-            progress(end - start)
+            jump_counts[:, : found.jump_counts.shape[1]] += found.jump_counts
+            progress((done + end / len(corpus)) / len(PASSES))
         table.counts[:] = counts
         table = table.select(counts > 0)
         if goal == HMM_COUNTS:
-            jumps = np.array([estimate_jumps(direction) for direction in jump_counts])
+            jumps = estimate_jumps(jump_counts)
     return table, jumps
 
 

@@ -36,15 +36,10 @@ class Aware:
 
 
 @kernel
-def _cut_lines(bodies: Bodies, lines: Ints, chunks: Chunks, min_source: int, min_target: int, room: Ints) -> None:
+def _cut_lines(bodies: Bodies, lines: Ints, chunks: Chunks, min_source: int, min_target: int, boxes: Ints) -> None:
     for line in lines:
         sentence = sentence_at(bodies, chunks, line)
-        boxes = _atoms(sentence, room)
-        pair = _best_pair(boxes, min_source, min_target)
-        while pair >= 0:
-            boxes = _merge_pair(boxes, pair)
-            pair = _best_pair(boxes, min_source, min_target)
-        for chunk in range(len(boxes)):
+        for chunk in range(_find_boxes(sentence, min_source, min_target, boxes)):
             for word in range(boxes[chunk, S0], boxes[chunk, S1]):
                 sentence.source_chunk[word] = chunk
             for word in range(boxes[chunk, T0], boxes[chunk, T1]):
@@ -52,8 +47,18 @@ def _cut_lines(bodies: Bodies, lines: Ints, chunks: Chunks, min_source: int, min
 
 
 @helper
-def _atoms(sentence: Sentence, boxes: Ints) -> Ints:
-    """The smallest consistent boxes. An unlinked word lies in its leader's."""
+def _find_boxes(sentence: Sentence, min_source: int, min_target: int, boxes: Ints) -> int:
+    count = _atoms(sentence, boxes)
+    while True:
+        pair = _best_pair(boxes[:count], min_source, min_target)
+        if pair < 0:
+            return count
+        count = _merge_pair(boxes[:count], pair)
+
+
+@helper
+def _atoms(sentence: Sentence, boxes: Ints) -> int:
+    """Fill in the smallest consistent boxes, and count them. An unlinked word lies in its leader's."""
     # The result arrays are free until the end, so they hold each word's last link meanwhile.
     source_last, target_last = sentence.source_chunk, sentence.target_chunk
     last_links(sentence.link_source, sentence.link_target, source_last)
@@ -66,8 +71,8 @@ def _atoms(sentence: Sentence, boxes: Ints) -> Ints:
             count -= 1
             s0, t0, t1 = boxes[count, S0], min(t0, boxes[count, T0]), max(t1, boxes[count, T1])
         boxes[count, S0], boxes[count, S1], boxes[count, T0], boxes[count, T1] = s0, s1, t0, t1
-        count = len(_merge(boxes[: count + 1], count, count)[0])
-    return boxes[:count]
+        count = _merge(boxes[: count + 1], count, count)[0]
+    return count
 
 
 @helper
@@ -96,27 +101,27 @@ def _close(boxes: Ints, first: int, last: int) -> tuple[int, int, int, int]:
 
 
 @helper
-def _merge(boxes: Ints, first: int, last: int) -> tuple[Ints, int]:
-    """Replace a run by its closed bounding box. Returns the boxes that are left, and the place of the new one."""
+def _merge(boxes: Ints, first: int, last: int) -> tuple[int, int]:
+    """Replace a run by its closed bounding box. Returns how many boxes are left, and the place of the new one."""
     first, last, t0, t1 = _close(boxes, first, last)
     boxes[first, S1], boxes[first, T0], boxes[first, T1] = boxes[last, S1], t0, t1
     gone = last - first
     for box in range(first + 1, len(boxes) - gone):
         for edge in range(4):
             boxes[box, edge] = boxes[box + gone, edge]
-    return boxes[: len(boxes) - gone], first
+    return len(boxes) - gone, first
 
 
 @helper
-def _merge_pair(boxes: Ints, pair: int) -> Ints:
-    """Merge `pair` with the next box, and then with all that continue them on both sides."""
-    boxes, first = _merge(boxes, pair, pair + 1)
+def _merge_pair(boxes: Ints, pair: int) -> int:
+    """Merge `pair` with the next box, and then with all that continue them on both sides. Returns the new count."""
+    count, first = _merge(boxes, pair, pair + 1)
     last = first
     while first > 0 and boxes[first - 1, T1] == boxes[first, T0]:
         first -= 1
-    while last + 1 < len(boxes) and boxes[last, T1] == boxes[last + 1, T0]:
+    while last + 1 < count and boxes[last, T1] == boxes[last + 1, T0]:
         last += 1
-    return _merge(boxes, first, last)[0]
+    return _merge(boxes[:count], first, last)[0]
 
 
 @helper

@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from mrtools.chunk.sentence import Bodies
+from mrtools.notices import notify_once
 from mrtools.stream.block import Block
 from mrtools.stream.chunks import Chunks
 from mrtools.stream.column import Column, Ints, concatenate
@@ -14,7 +15,9 @@ from mrtools.stream.links import Links
 from mrtools.stream.output import Output
 from mrtools.stream.tokens import Tokens
 from mrtools.text.stops import body_lengths
-from mrtools.text.subwords import Words, group_pieces
+from mrtools.text.subwords import OPENS, Words, group_pieces
+
+_SAMPLE_LINES = 50
 
 
 class Setting(Protocol):
@@ -45,6 +48,8 @@ def chunk_block(block: Block, settings: Sequence[Setting], pin: bool = True, sub
 def find_chunks(block: Block, settings: Sequence[Setting], pin: bool = True, subword: str | None = None) -> list[Chunks]:
     """The chunks of the workable lines under each setting."""
     source, target = group_pieces(block.source, subword), group_pieces(block.target, subword)
+    if subword == OPENS:
+        _check_spacing(source, target)
     bodies = _bodies(block, source, target, pin)
     linked = np.flatnonzero(np.diff(bodies.links.offsets))
     variants = []
@@ -55,6 +60,15 @@ def find_chunks(block: Block, settings: Sequence[Setting], pin: bool = True, sub
         last_chunk[linked] = words.source[(bodies.source_starts + bodies.source_lengths - 1)[linked]]
         variants.append(Chunks(_spell_out(words.source, last_chunk, source), _spell_out(words.target, last_chunk, target)))
     return variants
+
+
+def _check_spacing(*sides: Words) -> None:
+    from mrtools.text.words import is_unsegmented  # slow to import, and needed only here
+
+    for words in sides:
+        sentences = Tokens(words.text.text, words.text.offsets[:_SAMPLE_LINES]).joined().to_list()
+        if is_unsegmented([sentence[:1000].decode(errors="ignore") for sentence in sentences]):
+            notify_once("pieces of text without spaces make a whole sentence one word; leave out --subword for them")
 
 
 def _bodies(block: Block, source: Words, target: Words, pin: bool) -> Bodies:

@@ -1,5 +1,6 @@
 """A block of lines as columns of text: cut from bytes, given tags, and joined into bytes again."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -46,6 +47,14 @@ class Lines:
         target_tab = Column.constant(b"\t", has_links | (self.width > 1))
         links_tab = Column.constant(b"\t", has_links)
         return concatenate(self.source, target_tab, self.target, links_tab, self.links, self.extras, b"\n").data.tobytes()
+
+    def fields_to_bytes(self, names: Sequence[str]) -> bytes:
+        """Plain columns, each named `source`, `target`, `links` or `mr:name`."""
+        columns = {"source": self.source, "target": self.target, "links": self.links}
+        parts: list[Column | bytes] = []
+        for name in names:
+            parts += columns[name] if name in columns else self.tag(name.removeprefix("mr:"))[0], b"\t"
+        return concatenate(*parts[:-1], b"\n").data.tobytes()
 
     def __len__(self) -> int:
         return len(self.width)

@@ -37,9 +37,8 @@ class Links(NamedTuple):
         """From links in any order, with repeats."""
         keys = _pack(lines, source, target)
         keys.sort()
-        keys = keys[np.diff(keys, prepend=-1) != 0]
-        offsets = offsets_of(np.bincount(keys >> 2 * NUMBER_BITS, minlength=line_count))
-        return cls(keys >> NUMBER_BITS & MAX_NUMBER, keys & MAX_NUMBER, offsets)
+        lines, source, target = unpack_keys(keys[np.diff(keys, prepend=-1) != 0])
+        return cls(source, target, offsets_of(np.bincount(lines, minlength=line_count)))
 
     @property
     def lines(self) -> Ints:
@@ -63,6 +62,11 @@ class Links(NamedTuple):
 
 def _pack(lines: Ints, source: Ints, target: Ints) -> Ints:
     return (lines << NUMBER_BITS | source) << NUMBER_BITS | target
+
+
+def unpack_keys(keys: Ints) -> tuple[Ints, Ints, Ints]:
+    """Line, source position and target position."""
+    return keys >> 2 * NUMBER_BITS, keys >> NUMBER_BITS & MAX_NUMBER, keys & MAX_NUMBER
 
 
 def parse_links(written: Tokens) -> tuple[Ints, Ints, Mask]:

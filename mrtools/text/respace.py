@@ -1,12 +1,6 @@
 """Tokenising or detokenising columns of the stream, with links that follow their words."""
 
-import multiprocessing
-import os
-import signal
-import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -63,27 +57,3 @@ def _carry(links: Links, block: Block, source: tuple[Ints, Ints], target: tuple[
     link = owners(offsets)
     across, down = np.divmod(np.arange(len(link)) - offsets[link], target_count[t][link])
     return Links.collect(lines[link], source_first[s][link] + across, target_first[t][link] + down, len(block))
-
-
-@contextmanager
-def in_processes(respacer: Respacer, workers: int) -> Iterator[Respacer]:
-    """The same function for use from `workers` threads at once. ICU holds the GIL, so it needs processes."""
-    workers = min(workers, os.cpu_count() or 1)
-    if workers == 1:
-        yield respacer
-        return
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _follow_parent) as pool:
-        pool.submit(int).result()  # forks now, before the caller starts threads that might hold a lock
-        yield lambda text: pool.submit(respacer, text).result()
-
-
-def _follow_parent() -> None:
-    """Leave Ctrl-C to the parent, and end when it does: an orphan would keep the pipeline's pipes open."""
-
-    def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(0)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,94 @@
+"""A saved aligner: one NumPy archive of plain arrays (docs/aligner.md), written atomically and checked when read."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mrtools.align.aligner import Aligner
+from mrtools.align.corpus import Vocabulary
+from mrtools.align.jumps import JUMPS_SHAPE
+from mrtools.align.table import Table
+from mrtools.errors import DataError
+
+FORMAT = 1
+_VERSION = "mrtools_aligner_format"
+_TYPES = {
+    "keys": "<u8",
+    "occurrences": "<i8",
+    "offsets": "<i8",
+    "partners": "<i4",
+    "counts": "<f4",
+    "jumps": "<f4",
+    "segments": "|b1",
+}
+
+
+def check_destination(path: Path) -> None:
+    """Refuse, before any training, a path that cannot be written or that holds something else."""
+    if not os.access(path.resolve().parent, os.W_OK | os.X_OK):
+        raise DataError(f"{path}: its folder does not exist or cannot be written")
+    if path.exists() and not (path.is_file() and _may_replace(path)):
+        raise DataError(f"{path}: exists and is not a saved aligner; remove it or choose another name")
+
+
+def _may_replace(path: Path) -> bool:
+    with path.open("rb") as file:
+        head = file.read(64)
+    return not head or (head.startswith(b"PK") and _VERSION.encode() in head)
+
+
+def save(aligner: Aligner, path: Path) -> None:
+    if not len(aligner.vocabulary):
+        raise DataError(f"{path}: not written, since the input has no pairs to learn from")
+    values = aligner.vocabulary.keys, aligner.vocabulary.occurrences, *aligner.table, aligner.jumps, aligner.segments
+    arrays: dict[str, Any] = {name: np.asarray(value, _TYPES[name]) for name, value in zip(_TYPES, values, strict=True)}
+    destination = path.resolve()
+    draft = destination.with_name(f".{destination.name[:100]}.{os.getpid()}.tmp")
+    try:
+        with draft.open("wb") as file:
+            np.savez(file, allow_pickle=False, **({_VERSION: np.int64(FORMAT)} | arrays))
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(destination)
+    except OSError as error:
+        raise DataError(f"{path}: {error.strerror}") from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def load(path: Path) -> Aligner:
+    with path.open("rb") as file:
+        try:
+            archive = np.load(file, allow_pickle=False)
+            version = int(archive[_VERSION])
+            arrays = {name: archive[name] for name in _TYPES} if version == FORMAT else {}
+        except Exception as error:  # zip and NumPy have many ways to fail on a foreign file
+            raise DataError(f"{path}: damaged, or not a file written by mr-align --save") from error
+    if version != FORMAT:
+        raise DataError(f"{path}: saved in format {version}, but this version reads format {FORMAT}; upgrade mrtools")
+    if not _is_sound(arrays):
+        raise DataError(f"{path}: damaged: its tables do not fit together")
+    keys, occurrences, offsets, partners, counts, jumps, segments = map(np.ascontiguousarray, arrays.values())
+    table = Table(offsets, partners, counts)
+    return Aligner(Vocabulary(keys, occurrences), table, jumps, (bool(segments[0]), bool(segments[1])))
+
+
+def _is_sound(arrays: dict[str, NDArray[Any]]) -> bool:
+    """Compiled code indexes with these numbers unchecked."""
+    if any(not isinstance(array, np.ndarray) or array.dtype != _TYPES[name] for name, array in arrays.items()):
+        return False
+    keys, occurrences, offsets, partners, counts, jumps, _ = arrays.values()
+    words, pairs = keys.size, partners.size
+    shapes = [(words,), (words,), (words + 2,), (pairs,), (pairs,), JUMPS_SHAPE, (2,)]
+    return bool(
+        [array.shape for array in arrays.values()] == shapes
+        and (occurrences > 0).all()
+        and (offsets[0], offsets[-1]) == (0, pairs)
+        and (offsets[:-1] <= offsets[1:]).all()
+        and ((partners >= 0) & (partners < words)).all()
+        and (np.isfinite(counts) & (counts >= 0)).all()
+        and (np.isfinite(jumps) & (jumps > 0)).all()
+    )

@@ -1,0 +1,1 @@
+"""The commands. Each imports the library only once it runs, so that `--help` is instant."""

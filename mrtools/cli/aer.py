@@ -1,0 +1,51 @@
+import json
+from collections import Counter
+
+import click
+
+from mrtools.cli import options
+from mrtools.cli.command import Filter
+from mrtools.cli.pipes import close_with, read_input, write
+
+
+@click.command("mr-aer", Filter, short_help="score word links against gold links")
+@click.argument("gold", type=click.Path(allow_dash=True, readable=False))
+@options.files
+@click.option("--one-based", is_flag=True, help="The links of GOLD count from 1.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of a table.")
+@options.on_error
+@options.threads
+def main(gold: str, files: list[str], one_based: bool, as_json: bool, on_error: str, threads: int) -> None:
+    """Score word links against GOLD: precision, recall and alignment error rate, each from 0 to 100.
+
+    GOLD and the input (FILES or standard input) hold sentence pairs with links in column 3, or bare links, a line for
+    each pair. In GOLD, s-t is a sure link and s?t or spt a possible one. If both have the text, the input may go on
+    after the gold pairs. Lines tagged mr:skip, and malformed ones that --on-error lets by, are left out and counted.
+
+    \b
+    Examples:
+      cut -f1,2 gold.tsv corpus.tsv | mr-align | mr-aer gold.tsv
+      mr-aer --one-based --json gold.links system.links
+    """
+    if gold == "-" and "-" in (files or ["-"]):
+        raise click.UsageError("GOLD and the input cannot both be standard input")
+    from mrtools.measure.aer import score, signature
+    from mrtools.stream.block import Rules
+    from mrtools.stream.reader import read_blocks
+
+    def rules(base: int) -> Rules:
+        # Dropping a line would put the two files out of step.
+        return Rules("aer", "stop" if on_error == "stop" else "pass", bare="links", needs="links", base=base)
+
+    base = int(one_based)
+    result = score(read_blocks(read_input([gold]), rules(base)), read_blocks(read_input(files), rules(0), threads))
+    measures = {"aer": result.aer, "precision": result.precision, "recall": result.recall}
+    facts = {"pairs": result.pairs, "skipped": result.skipped, "signature": signature(base)}
+    if as_json:
+        write(json.dumps(measures | facts).encode() + b"\n")
+    else:
+        shown = {name: "undefined" if value is None else f"{value:.2f}" for name, value in measures.items()}
+        write("".join(f"{name:<10} {value}\n" for name, value in (shown | facts).items()).encode())
+    after = [f"{result.unscored:,} after the gold pairs"] if result.unscored else []
+    tally = Counter(read=result.pairs + result.skipped + result.unscored, tagged=result.skipped)
+    close_with(tally, f"{result.pairs:,} scored", *after)

@@ -1,0 +1,52 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mrtools.cli import options
+from mrtools.cli.command import Filter
+from mrtools.cli.pipes import close_with, counted, progress_bar, read_input, write_outputs
+
+_SIDES = {"auto": None, "source": (True, False), "target": (False, True), "both": (True, True), "none": (False, False)}
+
+
+@click.command("mr-align", Filter, short_help="link the words of sentence pairs")
+@options.files
+@click.option("--save", type=click.Path(path_type=Path), metavar="FILE", help="Also write the trained aligner to FILE.")
+@click.option("--model", type=click.Path(path_type=Path), metavar="FILE", help="Apply a saved aligner, as a stream.")
+@click.option("--segment", type=click.Choice(list(_SIDES)), default="auto", help="The sides to split into words first.")
+@options.on_error
+@options.threads
+def main(files: list[str], save: Path | None, model: Path | None, segment: str, on_error: Any, threads: int) -> None:
+    """Link the words of sentence pairs, learning from the pairs themselves.
+
+    Reads "source TAB target" lines from FILES or standard input, and writes them with symmetric links in column 3, as
+    0-based s-t pairs. Text with spaces keeps its tokens. A side without spaces (Japanese, Chinese, Thai) is first split
+    as by mr-tokenize. A pair with an empty side, or with over 1,000 tokens on one, is copied and tagged mr:skip.
+
+    Training keeps a copy of the input in TMPDIR. On the training corpus, --model gives the training run's bytes.
+
+    \b
+    Examples:
+      paste train.en train.ja | mr-align --save enja.aligner > train.tsv
+      paste dev.en dev.ja | mr-align --model enja.aligner | cut -f3
+    """
+    if model and (save or segment != "auto"):
+        raise click.UsageError("--save and --segment are for training; --model applies an aligner as it was saved")
+    batches = read_input(files)
+    from mrtools.align import storage
+    from mrtools.align.jobs import align_stream, learn_and_align
+    from mrtools.stream.block import Rules
+
+    rules = Rules("align", on_error)
+    if model:
+        outputs = align_stream(storage.load(model), batches, rules, threads)
+    else:
+        if save:
+            storage.check_destination(save)
+        with progress_bar(total=1, bar_format="{desc}: training {percentage:3.0f}%|{bar}| {remaining} left") as show:
+            aligner, outputs = learn_and_align(batches, rules, threads, _SIDES[segment], show)
+        if save:
+            storage.save(aligner, save)
+    tally = write_outputs(outputs)
+    close_with(tally, counted(tally["links"], "link"))

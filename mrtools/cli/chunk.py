@@ -1,0 +1,111 @@
+import re
+from fractions import Fraction
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from mrtools.cli import options
+from mrtools.cli.command import Filter
+from mrtools.cli.options import CommaList
+from mrtools.cli.pipes import close_with, read_input, write_outputs
+
+_MODE_OF = {"minima": "align", "sizes": "fixed", "ks": "optimal", "break_costs": "optimal", "rates": "optimal"}
+
+
+def _count(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError
+    return int(text)
+
+
+def _minimum(text: str) -> tuple[int, int]:
+    source, target = map(_count, text.split("/") if "/" in text else [text, text])
+    return source, target
+
+
+def _exact(text: str) -> Fraction:
+    if not re.fullmatch(r"[\d.]+(/\d+)?", text):  # Fraction would also take 1e999999999, for minutes
+        raise ValueError
+    return Fraction(text)
+
+
+_COUNTS, _NUMBERS = CommaList(_count, "a whole number from 1"), CommaList(_exact, "a number like 0.5 or 1/3")
+
+
+@click.command("mr-chunk", Filter, short_help="cut linked sentence pairs into chunks")
+@options.files
+@click.option("--mode", type=click.Choice(["align", "fixed", "optimal"]), default="align", help="How to cut.")
+@click.option(
+    "--min",
+    "minima",
+    type=CommaList(_minimum, "two whole numbers from 1, like 2/3"),
+    default="2/2",
+    metavar="S/T,...",
+    help="align: the fewest source and target words in a chunk.",
+)
+@click.option("--size", "sizes", type=_COUNTS, default="4", metavar="K,...", help="fixed: source words in a chunk.")
+@click.option("-k", "ks", type=_COUNTS, default="4", metavar="K,...", help="optimal: the k of wait-k.")
+@click.option(
+    "--break-cost",
+    "break_costs",
+    type=_NUMBERS,
+    default="0.5",
+    metavar="C,...",
+    help="optimal: the cost of a break in the target, in guessed words.",
+)
+@click.option("--rate", "rates", type=_NUMBERS, default="1", metavar="R", help="optimal: target words per source word.")
+@click.option("--no-pin", is_flag=True, help="Treat the final stop as a word like any other, as the paper does.")
+@options.subword
+@options.on_error
+@options.threads
+def main(files: list[str], mode: str, no_pin: bool, subword: str | None, on_error: Any, threads: int, **lists: Any) -> None:
+    """Cut linked sentence pairs into chunks, for mr-reorder.
+
+    Reads "source TAB target TAB links" lines from FILES or standard input, and adds the tag mr:chunks. Mode align makes
+    phrases that no link leaves; fixed cuts the source every K words; optimal moves words only where that spares a wait-k
+    model from guessing. Several settings, between commas, give as many adjacent lines for each pair, labelled in
+    mr:variant.
+
+    \b
+    Examples:
+      paste src tgt | mr-align | mr-chunk | mr-reorder
+      mr-chunk --min 2/2,2/3,3/2,3/3 aligned.tsv | mr-reorder --changed --unique
+      mr-chunk --mode fixed --size 4 --subword @@ aligned.bpe.tsv.gz
+    """
+    context = click.get_current_context()
+    for option in context.command.params:
+        wanted = _MODE_OF.get(option.name or "", mode)
+        if wanted != mode and context.get_parameter_source(option.name or "") != ParameterSource.DEFAULT:
+            raise click.UsageError(f"{option.opts[0]} needs --mode {wanted}")
+    settings = _settings(mode, **lists)
+    from mrtools.chunk.chunking import chunk_block
+    from mrtools.stream.block import Rules
+    from mrtools.stream.reader import map_blocks
+
+    rules = Rules("chunk", on_error, needs="links")
+    outputs = map_blocks(lambda b: chunk_block(b, settings, not no_pin, subword), read_input(files), rules, threads)
+    tally = write_outputs(outputs)
+    close_with(tally, f"{tally['chunks'] / max(tally['chunked'], 1):.1f} chunks a pair")
+
+
+def _settings(
+    mode: str, minima: list[tuple[int, int]], sizes: list[int], ks: list[int], break_costs: list[Fraction], rates: list[Fraction]
+) -> list[Any]:
+    from mrtools.chunk.aware import Aware
+    from mrtools.chunk.fixed import Fixed
+    from mrtools.chunk.optimal import Optimal
+
+    if len(rates) > 1:
+        raise click.UsageError("--rate takes one number, with a point for decimals")
+    try:
+        settings: list[Any] = {
+            "align": [Aware(*minimum) for minimum in minima],
+            "fixed": [Fixed(size) for size in sizes],
+            "optimal": [Optimal(k, cost, rates[0]) for k in ks for cost in break_costs],
+        }[mode]
+    except ValueError as error:
+        raise click.UsageError(str(error)) from error
+    if len(set(settings)) < len(settings):
+        raise click.UsageError("a setting is given twice")
+    return settings

@@ -1,0 +1,70 @@
+"""How every command starts and ends: one line on standard error, and never a traceback for bad input."""
+
+import gc
+import logging
+import os
+import signal
+import sys
+from concurrent.futures import BrokenExecutor
+from typing import Any, NoReturn
+
+import click
+
+from mrtools import __version__
+from mrtools.errors import DataError
+from mrtools.notices import logger
+
+
+class Filter(click.Command):
+    def __init__(self, *args: Any, **options: Any) -> None:
+        options["context_settings"] = {"help_option_names": ["-h", "--help"], "show_default": True}
+        super().__init__(*args, **options)
+        click.version_option(__version__, prog_name=self.name)(self)
+
+    def invoke(self, ctx: click.Context) -> NoReturn:
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread per core that nothing uses
+        gc.set_threshold(200_000)  # collecting during the imports takes a fifth of start-up
+        handler = logging.StreamHandler()
+        handler.setFormatter(logging.Formatter(("\r\x1b[K" if sys.stderr.isatty() else "") + f"{self.name}: %(message)s"))
+        logger.addHandler(handler)
+        signal.signal(signal.SIGTERM, _raise_terminated)
+        try:
+            super().invoke(ctx)
+        except BrokenPipeError:
+            _die_by(signal.SIGPIPE)
+        except KeyboardInterrupt:
+            _die_by(signal.SIGINT, "interrupted")
+        except _Terminated:
+            _die_by(signal.SIGTERM, "terminated")
+        except DataError as error:
+            _exit(1, str(error))
+        except OSError as error:
+            _exit(1, f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        except MemoryError:
+            _exit(1, "out of memory")
+        except BrokenExecutor:
+            _exit(1, "a worker process was killed")
+        _exit(0)
+
+
+class _Terminated(BaseException):
+    """Unwinds the stack like Ctrl-C, so that a half-written file is removed."""
+
+
+def _raise_terminated(*_: object) -> NoReturn:
+    raise _Terminated
+
+
+def _die_by(number: signal.Signals, message: str = "") -> NoReturn:
+    """By the signal itself, which is how a shell or Make knows to stop too."""
+    if message:
+        logger.error(message)
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+    _exit(128 + number)
+
+
+def _exit(status: int, message: str = "") -> NoReturn:
+    if message:
+        logger.error(message)
+    os._exit(status)  # all output is flushed; Python's own exit is slow, and would wait for a thread reading input

@@ -1,0 +1,43 @@
+import re
+from typing import Any
+
+import click
+
+from mrtools.cli import options
+from mrtools.cli.command import Filter
+from mrtools.cli.pipes import close_with, read_input, write_outputs
+
+_NAMES = "source", "target", "links", "chunks", "ref", "variant", "bertscore", "delays", "skip"
+
+
+def _field(name: str) -> str:
+    if name in _NAMES[:3] or re.fullmatch(r"mr:[\w.-]+", name):
+        return name
+    return "mr:" + _NAMES[_NAMES.index(name)]
+
+
+@click.command("mr-cut", Filter, short_help="print fields and tags as plain columns, by name")
+@click.argument("fields", type=options.CommaList(_field, f"one of {', '.join(_NAMES)} or mr:NAME"))
+@options.files
+@options.on_error
+@options.threads
+def main(fields: list[str], files: list[str], on_error: Any, threads: int) -> None:
+    """Print fields and tags as plain columns, by name.
+
+    FIELDS is a list, between commas and in any order, of: source, target, links, chunks, ref, variant, bertscore,
+    delays, skip, or mr:NAME for any other tag. A tag that a line lacks gives an empty column. Reads FILES or standard
+    input.
+
+    \b
+    Examples:
+      mr-cut source,ref,target monotonic.tsv
+      mr-cut skip aligned.tsv | sort | uniq -c
+    """
+    from mrtools.stream.block import Block, Rules
+    from mrtools.stream.output import Output, tally_of
+    from mrtools.stream.reader import map_blocks
+
+    def cut(block: Block) -> Output:
+        return Output(block.lines.fields_to_bytes(fields), tally_of(block))
+
+    close_with(write_outputs(map_blocks(cut, read_input(files), Rules("cut", on_error), threads)), skips=False)

@@ -1,0 +1,49 @@
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from mrtools.cli import options
+from mrtools.cli.command import Filter
+from mrtools.cli.pipes import close_with, read_input, write_outputs
+
+
+@click.command("mr-reorder", Filter, short_help="put the target's chunks in source order")
+@options.files
+@click.option("--changed", is_flag=True, help="Drop the pairs whose target stays as it was.")
+@click.option("--unique", is_flag=True, help="Keep one of each distinct target among a pair's variants.")
+@click.option("--no-pin", is_flag=True, help="Let a final stop that is attached to the last word move with it.")
+@options.subword
+@options.on_error
+@options.threads
+def main(
+    files: list[str], changed: bool, unique: bool, no_pin: bool, subword: str | None, on_error: Any, threads: int
+) -> None:
+    """Put the chunks of each target in the order of their source words.
+
+    Reads the output of mr-chunk from FILES or standard input. Rewrites the target, the links and mr:chunks, and keeps
+    the original target in mr:ref. No word is added or dropped. In untokenised text, the stop on the last word stays at
+    the end of the sentence.
+
+    \b
+    Examples:
+      paste src tgt | mr-align | mr-chunk | mr-reorder > monotonic.tsv
+      mr-reorder --changed --unique chunked.tsv | cut -f1,2
+    """
+    from mrtools.chunk.reorder import DistinctVariants, reorder_block
+    from mrtools.stream.block import Rules
+    from mrtools.stream.output import Output
+    from mrtools.stream.reader import map_blocks
+
+    def outputs() -> Iterator[Output]:
+        rules, variants = Rules("reorder", on_error, needs="chunks"), DistinctVariants()
+        results = map_blocks(lambda b: (b, reorder_block(b, not no_pin, subword)), read_input(files), rules, threads)
+        for block, (lines, differs) in results:
+            keep = differs | (not changed)
+            if unique:
+                keep &= variants.first_seen(lines)
+            yield Output.of(block, lines.take(keep), changed=int(differs.sum()))
+
+    tally = write_outputs(outputs())
+    written = [f"{tally['written']:,} written"] if changed or unique else []
+    close_with(tally, f"{tally['changed']:,} reordered ({tally['changed'] / max(tally['read'], 1):.1%})", *written)

@@ -1,0 +1,1 @@
+"""Measures of a corpus or of a stage's output."""

@@ -1,0 +1,110 @@
+"""Precision, recall and alignment error rate (Och and Ney 2003), over the links of all pairs together."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mrtools import __version__
+from mrtools.errors import DataError
+from mrtools.stream.block import Block
+from mrtools.stream.column import Ints, Mask
+from mrtools.stream.links import unpack_keys
+
+_ENOUGH_TO_JUDGE_BASE = 100
+
+
+@dataclass(frozen=True)
+class Score:
+    pairs: int
+    skipped: int  # left out, being tagged `mr:skip` in the input or the gold file
+    unscored: int  # lines of the input after the last gold pair
+    links: int
+    sure: int
+    sure_found: int
+    allowed_found: int  # links that are sure or possible
+
+    @property
+    def precision(self) -> float | None:
+        return _percent(self.allowed_found, self.links)
+
+    @property
+    def recall(self) -> float | None:
+        return _percent(self.sure_found, self.sure)
+
+    @property
+    def aer(self) -> float | None:
+        return _percent(self.links + self.sure - self.sure_found - self.allowed_found, self.links + self.sure)
+
+
+def _percent(part: int, whole: int) -> float | None:
+    return 100 * part / whole if whole else None
+
+
+def signature(base: int) -> str:
+    return f"aer|average:links|possible:yes|gold-base:{base}|mrtools:{__version__}"
+
+
+class _Alignments(NamedTuple):
+    places: list[str]  # `file:line` of each line
+    lengths: Ints  # [side, line]: tokens, or -1 on a line of bare links
+    skipped: Mask
+    sure: Ints  # keys of links
+    every: Ints
+    total: int  # lines read, kept or not
+
+
+def score(gold_blocks: Iterable[Block], blocks: Iterable[Block]) -> Score:
+    """The input may go on after the gold pairs, if both have the text to show that they start alike."""
+    gold = _gather(gold_blocks, None)
+    count = gold.total
+    found = _gather(blocks, count)
+    if found.total < count or (found.total > count and (not count or min(gold.lengths.min(), found.lengths.min()) < 0)):
+        advice = f"; if the gold pairs come first, use head -n {count}" if found.total > count > 0 else ""
+        raise DataError(f"the input has {found.total:,} lines, but the gold file has {count:,}{advice}")
+    scored = ~(gold.skipped | found.skipped)
+    _check_fit(gold, found, scored)
+    sure, allowed, links = (keys[scored[unpack_keys(keys)[0]]] for keys in (gold.sure, gold.every, found.every))
+    hits = (len(np.intersect1d(links, keys)) for keys in (sure, allowed))
+    return Score(int(scored.sum()), int((~scored).sum()), found.total - count, len(links), len(sure), *hits)
+
+
+def _gather(blocks: Iterable[Block], limit: int | None) -> _Alignments:
+    none = np.empty(0, np.int64)
+    places: list[str] = []
+    lengths, skipped, sure, possible, total = [none.reshape(2, 0)], [none > 0], [none], [none], 0
+    for block in blocks:
+        if limit is None or total < limit:
+            places += (f"{block.name}:{number}" for number in block.numbers.tolist())
+            lengths.append(np.where(block.lines.width > 1, [block.source.counts, block.target.counts], -1))
+            skipped.append(block.skipped)
+            sure.append(block.links.keys(total))
+            possible.append(block.possible.keys(total))
+        total += len(block)
+    kept = (keys[unpack_keys(keys)[0] < (limit or total)] for keys in (np.concatenate(sure), np.unique(np.concatenate(sure + possible))))
+    return _Alignments(places, np.hstack(lengths)[:, :limit], np.concatenate(skipped)[:limit], next(kept), next(kept), total)
+
+
+def _check_fit(gold: _Alignments, found: _Alignments, scored: Mask) -> None:
+    """Links over other tokens, or counted from 1, would give a plausible and wrong score."""
+    differ = scored & ((gold.lengths != found.lengths) & (gold.lengths >= 0) & (found.lengths >= 0)).any(axis=0)
+    if differ.any():
+        line = int(differ.argmax())
+        ours, theirs = ("{} and {}".format(*side.lengths[:, line]) for side in (found, gold))
+        raise DataError(
+            f"{found.places[line]}: {ours} tokens, but {gold.places[line]} has {theirs}; "
+            "the gold pairs must come first, with the gold file's tokens"
+        )
+    for links, text, advice in (gold, found, "--one-based"), (found, gold, "links that count from 0"):
+        lines, *positions = unpack_keys(links.every)
+        lengths = text.lengths[:, lines]
+        outside = scored[lines] & ((lengths >= 0) & (positions >= lengths)).any(axis=0)
+        if outside.any():
+            line = lines[outside.argmax()]
+            raise DataError(
+                f"{links.places[line]}: a link lies outside the pair at {text.places[line]}; "
+                f"if the links count from 1 use {advice}, or else the tokens or the sides differ"
+            )
+        if len(lines) >= _ENOUGH_TO_JUDGE_BASE and np.min(positions) > 0 and (lengths < 0).all() and (links.lengths < 0).all():
+            raise DataError(f"{links.places[0]}: no link has a position 0, so they seem to count from 1; use {advice}")

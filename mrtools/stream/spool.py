@@ -1,0 +1,55 @@
+"""Blocks kept on disk, for a stage that must read its input more than once."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+
+from mrtools.errors import DataError
+from mrtools.parallel import ordered_map
+from mrtools.stream.block import Block, Rules
+from mrtools.stream.column import Ints
+from mrtools.stream.lines import Lines
+
+Result = TypeVar("Result")
+
+
+class _Entry(NamedTuple):
+    start: int
+    size: int
+    name: str
+    numbers: Ints
+    rules: Rules
+    dropped: int
+    passed: int
+
+
+class Spool:
+    """The file has no name, so nothing is left of it however the process ends."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115 - closed by `close`
+        self._entries: list[_Entry] = []
+
+    def close(self) -> None:
+        self._file.raw.close()  # not the buffer, which would try a failed write again
+
+    def add(self, block: Block, data: bytes) -> None:
+        """Keep `data`, which is the lines of `block` or a changed form of them."""
+        start = self._file.tell()
+        try:
+            self._file.write(data)
+            self._file.flush()
+        except OSError as error:
+            folder = tempfile.gettempdir()
+            raise DataError(f"cannot keep a copy of the input in {folder}: {error.strerror}; set TMPDIR") from error
+        self._entries.append(_Entry(start, len(data), block.name, block.numbers, block.rules, block.dropped, block.passed))
+
+    def map(self, work: Callable[[Block], Result], threads: int) -> Iterator[Result]:
+        return ordered_map(lambda entry: work(self._load(entry)), self._entries, threads)
+
+    def _load(self, entry: _Entry) -> Block:
+        lines = Lines.cut(os.pread(self._file.fileno(), entry.size, entry.start))
+        block = Block.parse(entry.name, entry.numbers, lines, entry.rules)
+        return replace(block, dropped=entry.dropped, passed=entry.passed)

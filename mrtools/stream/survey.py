@@ -1,0 +1,62 @@
+"""What a stage learns about a corpus before it trains on it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mrtools.errors import DataError
+from mrtools.stream.block import Block
+
+_SAMPLE_PAIRS = 1000
+_SAMPLE_BYTES = 1000
+
+
+def sample_rows(block: Block, rows: list[int]) -> list[tuple[str, str]]:
+    """The beginnings of some pairs."""
+    source, target = (
+        [column.at(row)[:_SAMPLE_BYTES].decode(errors="ignore") for row in rows]
+        for column in (block.lines.source, block.lines.target)
+    )
+    return list(zip(source, target, strict=True))
+
+
+@dataclass
+class Survey:
+    """Counts the workable pairs, samples them evenly, and notices a file that ends in one-sided lines."""
+
+    pairs: int = 0
+    sample: list[tuple[str, str]] = field(default_factory=list)
+    _stride: int = 1
+    _last_line: int = 0
+    _one_sided: int = 0  # lines since the last whole pair
+    _first_one_sided: str = ""
+
+    def add(self, block: Block) -> None:
+        if len(block) and block.numbers[0] <= self._last_line:  # another file begins
+            self.check_ending(block.rules.on_error == "stop")
+        self._last_line = block.numbers[-1] if len(block) else self._last_line
+        self._follow_ending(block)
+        rows = np.flatnonzero(block.workable)
+        while self.pairs + len(rows) > _SAMPLE_PAIRS * self._stride:
+            self.sample, self._stride = self.sample[::2], 2 * self._stride
+        self.sample += sample_rows(block, rows[-self.pairs % self._stride :: self._stride].tolist())
+        self.pairs += len(rows)
+
+    def check_ending(self, strict: bool) -> None:
+        count, self._one_sided = self._one_sided, 0
+        if strict and count:
+            raise DataError(
+                f"{self._first_one_sided}, and the input ends in {count:,} one-sided line{'s' * (count > 1)}: the two "
+                "files differ in length, so the pairs are probably out of step; if they are not, use --on-error pass"
+            )
+
+    def _follow_ending(self, block: Block) -> None:
+        has_source, has_target = block.source.counts > 0, block.target.counts > 0
+        whole = np.flatnonzero(has_source & has_target)
+        one_sided = np.flatnonzero((has_source != has_target) & ~block.skipped)
+        if len(whole):
+            self._one_sided, one_sided = 0, one_sided[one_sided > whole[-1]]
+        if len(one_sided) and not self._one_sided:
+            missing = "target" if has_source[one_sided[0]] else "source"
+            self._first_one_sided = f"{block.name}:{block.numbers[one_sided[0]]}: no {missing}"
+        self._one_sided += len(one_sided)
