@@ -1,16 +1,20 @@
 """How array code is compiled and cached.
 
 A `kernel` is called from Python, a `helper` only from compiled code. Kernels release the GIL, so plain threads
-run them on all cores. Bounds are not checked: whoever parses a number checks it before it is used as an index.
+run them on all cores. Compiled code counts no references, which is slow between threads, so it cannot allocate: its
+caller brings the arrays. Bounds are not checked: whoever parses a number checks it before it is used as an index.
 """
 
 import hashlib
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
@@ -18,45 +22,62 @@ from mrtools.notices import notify_once
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# No fast-math by default: it would let the order of a sum, and so the links, depend on the processor.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_SOURCES = sorted(Path(__file__).parent.rglob("*.py"))
-_STAMP = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).digest()
+# No fast-math: it would let the order of a sum, and so the links, depend on the processor.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+_SOURCE_STAMP = _digest(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
 
 
 class _KernelCache(FunctionCache):
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        # numba watches only the kernel's own file, and would miss a changed helper or constant in another.
-        self._cache_file._source_stamp = _STAMP
+    """One file for each compiled form, named for all that it depends on.
+
+    numba's own index watches only the kernel's file, so it misses a changed helper or constant in another, and two
+    processes that fill it at once can take each other's entries.
+    """
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        # numba first imports its whole compiler here, which doubles start-up. Cached code needs only the runtime.
+        # numba imports its whole compiler at this point, which doubles start-up. Cached code needs only the runtime.
         rtsys.initialize(context)
-        with suppress(OSError):
-            if compiled := self._load_overload(signature, context):
-                return compiled
-        notify_once("compiling for this machine; later runs start at once")
-        return None
+        try:
+            stored = self._cache_file._load_data(self._file_name(signature, context.codegen()))
+        except (OSError, EOFError, UnpicklingError):
+            notify_once("compiling for this machine, once; this takes some seconds")
+            return None
+        return self._impl.rebuild(context, stored)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):  # a full disk costs the next run time, not this one its result
-            super().save_overload(signature, compiled)
+            self._cache_file._save_data(self._file_name(signature, compiled.codegen), self._impl.reduce(compiled))
+            for path in Path(self.cache_path).glob("mrtools-*.nbc"):
+                if _SOURCE_STAMP not in path.name:
+                    path.unlink()
+
+    def _file_name(self, signature: Any, codegen: Any) -> str:
+        toolchain = sys.implementation.cache_tag, numba.__version__, np.__version__, numba.config.BOUNDSCHECK
+        form = self._py_func.__module__, [str(kind) for kind in signature], codegen.magic_tuple(), toolchain
+        return f"mrtools-{_SOURCE_STAMP}-{self._py_func.__name__}-{_digest(repr(form).encode())}.nbc"
 
 
 def kernel(function: Function) -> Function:
     """Compile on first call; cache beside the source or, if that is read-only, in the user's cache folder."""
     compiled = numba.njit(**_OPTIONS)(function)
-    with suppress(RuntimeError):  # raised when neither place can be written
+    try:
         compiled._cache = _KernelCache(function)
+    except RuntimeError:
+        notify_once("compiling on every run, since no cache folder can be written; set NUMBA_CACHE_DIR to one")
     return cast(Function, compiled)
 
 
 def helper(function: Function) -> Function:
-    """Compile into the kernels that call it. It counts no references, so it may neither make nor return an array."""
-    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=True, _nrt=False)(function))
+    """Compile into the kernels that call it. It may not return an array."""
+    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=True)(function))
 
 
-def allocating_helper(function: Function) -> Function:
-    """A helper that makes or returns arrays. Each slice in it costs an atomic count, so keep it out of inner loops."""
-    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function))
+def view(function: Function) -> Function:
+    """A helper that returns views of arrays. It is pasted into its callers."""
+    return cast(Function, numba.njit(inline="always")(function))

@@ -4,18 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mrtools.align import hmm
 from mrtools.align.corpus import Side
-from mrtools.align.hmm import forward_backward
 from mrtools.align.jumps import JUMPS_SHAPE, Transitions
-from mrtools.align.lanes import Floats, padded
-from mrtools.align.lexicon import Lexicon, damp_crowded, find_pairs, model_one, to_odds, weigh_evidence
+from mrtools.align.lanes import LANES, Floats, aligned, matrix, padded, store, zeros
+from mrtools.align.lexicon import Lexicon, damp_crowded, model_one, to_odds, weigh_evidence
 from mrtools.align.numbering import Ids
-from mrtools.kernels import allocating_helper, helper, kernel
+from mrtools.align.spelling import Keys
+from mrtools.align.table import Search, find_pairs
+from mrtools.kernels import helper, kernel
 
-import os
-MEAN_SHARE = np.float32(0.25)  # a count is the product of the two posteriors, mixed with this much of their mean
-MIN_COUNT = np.float32(os.environ.get("MINC", 0.001))
-THRESHOLD = np.float32(os.environ.get("TH", 0.55))  # for a link's mean posterior, after its best neighbour has raised it
+MEAN_SHARE = np.float32(0.25)  # an HMM count is the product of the two posteriors, mixed with this much of their mean
+MIN_PRODUCT, MIN_MIXED = np.float32(0.0003), np.float32(0.003)  # a pair that never counts this much leaves the table
+THRESHOLD = np.float32(0.55)  # for a link's mean posterior, after its best neighbour has raised it
 NEIGHBOUR_BONUS = np.float32(0.8)
 
 MODEL_ONE_COUNTS, HMM_COUNTS, LINKS = range(3)
@@ -30,33 +31,65 @@ class Findings(NamedTuple):
     jump_counts: Floats
 
 
+class _Room(NamedTuple):
+    """Made once for many pairs: allocating and counting references for each took a quarter of the time."""
+
+    search: Search
+    trellis: hmm.Trellis
+    pairs: Ids
+    bigrams: Keys
+    scale: Floats
+    source_odds: Floats
+    target_odds: Floats
+    source_posteriors: Floats
+    target_posteriors: Floats
+
+
 def infer(lexicon: Lexicon, jumps: tuple[Transitions, Transitions], source: Side, target: Side, goal: int) -> Findings:
-    most = np.diff(source.offsets) @ np.diff(target.offsets) + 1
+    n, m = np.diff(source.offsets), np.diff(target.offsets)
+    longest, cells = int(np.maximum(n, m).max(initial=0)), int(((n + LANES) * (m + LANES)).max(initial=0))
+    room = _Room(
+        Search.make(len(lexicon.scale), longest, cells),
+        hmm.make_room(longest, cells),
+        np.empty(cells, np.int32),
+        np.ones(longest + LANES, np.uint64),
+        *(aligned(cells) for _ in range(5)),
+    )
     directions, rows, columns = JUMPS_SHAPE
     jump_counts = np.zeros((directions, rows * (goal == HMM_COUNTS), columns), np.float32)
-    found = Findings(np.empty(most, np.int32), np.empty(most, np.float32), jump_counts)
-    size = _infer(lexicon, jumps, source, target, goal, np.zeros(len(lexicon.scale), np.int32), found)
+    found = Findings(np.empty(n @ m + 1, np.int32), np.empty(n @ m + 1, np.float32), jump_counts)
+    size = _infer(lexicon, jumps, source, target, goal, room, found)
     return Findings(found.places[:size], found.values[:size], jump_counts)
 
 
 @kernel
 def _infer(
-    lexicon: Lexicon, jumps: tuple[Transitions, Transitions], source: Side, target: Side, goal: int, place: Ids, found: Findings
+    lexicon: Lexicon,
+    jumps: tuple[Transitions, Transitions],
+    source: Side,
+    target: Side,
+    goal: int,
+    room: _Room,
+    found: Findings,
 ) -> int:
     size, first_cell = 0, 0
     for pair in range(len(source.offsets) - 1):
-        x, y = slice(source.offsets[pair], source.offsets[pair + 1]), slice(target.offsets[pair], target.offsets[pair + 1])
+        x, y = (
+            slice(source.offsets[pair], source.offsets[pair + 1]),
+            slice(target.offsets[pair], target.offsets[pair + 1]),
+        )
         e, f = source.words[x], target.words[y]
         n, m = len(e), len(f)
-        pairs = find_pairs(lexicon.table, e, f, place)
-        source_odds, target_odds = np.zeros((n, padded(m)), np.float32), np.zeros((m, padded(n)), np.float32)
-        bigrams = np.zeros(padded(m), np.uint64)
-        for j in range(m):
-            bigrams[j] = target.bigrams[y.start + j]
-        weigh_evidence(lexicon.table.counts, pairs, source.bigrams[x], bigrams, source_odds)
+        pairs = matrix(room.pairs, n, m)
+        source_odds, one = matrix(room.source_odds, n, padded(m)), matrix(room.source_posteriors, n, padded(m))
+        target_odds, other = matrix(room.target_odds, m, padded(n)), matrix(room.target_posteriors, m, padded(n))
+        find_pairs(lexicon.table, e, f, room.search, pairs)
+        for j, bigrams in enumerate(target.bigrams[y]):  # a copy, since it is read to the end of the padding
+            room.bigrams[j] = bigrams
+        weigh_evidence(lexicon.table.counts, pairs, source.bigrams[x], room.bigrams, source_odds)
         _transpose(source_odds, target_odds)
-        one = _explain(lexicon, jumps[0], e, f, goal, source_odds, found.jump_counts[0])
-        other = _explain(lexicon, jumps[1], f, e, goal, target_odds, found.jump_counts[1])
+        _explain(lexicon, jumps[0], e, f, goal, source_odds, room, one, found.jump_counts[0])
+        _explain(lexicon, jumps[1], f, e, goal, target_odds, room, other, found.jump_counts[1])
         _transpose(other, source_odds)
         if goal == LINKS:
             size = _put_links(one, source_odds, m, first_cell, found.places, size)
@@ -67,39 +100,46 @@ def _infer(
 
 
 @helper
-def _transpose(matrix: Floats, out: Floats) -> None:
+def _transpose(values: Floats, out: Floats) -> None:
     for i in range(len(out)):
-        for j in range(len(matrix)):
-            out[i, j] = matrix[j, i]
+        row = out[i]
+        store(row, len(row) - LANES, zeros())
+        for j in range(len(values)):
+            row[j] = values[j, i]
 
 
-@allocating_helper
+@helper
 def _explain(
-    lexicon: Lexicon, jumps: Transitions, words: Ids, given: Ids, goal: int, odds: Floats, jump_counts: Floats
-) -> Floats:
+    lexicon: Lexicon,
+    jumps: Transitions,
+    words: Ids,
+    given: Ids,
+    goal: int,
+    odds: Floats,
+    room: _Room,
+    posteriors: Floats,
+    jump_counts: Floats,
+) -> None:
     """One direction: from the evidence in `odds`, the posterior that `words[j]` comes from `given[i]`."""
-    posteriors, room = np.empty(odds.shape, np.float32), np.empty(odds.shape[1], np.float32)
-    to_odds(lexicon, words, given, odds, room)
+    to_odds(lexicon, words, given, odds, room.scale[: odds.shape[1]])
     model_one(lexicon, words, len(given), odds, posteriors)
     damp_crowded(odds, posteriors)
     if goal == MODEL_ONE_COUNTS:
         model_one(lexicon, words, len(given), odds, posteriors)
     else:
-        forward_backward(lexicon, jumps, words, len(given), odds, posteriors, jump_counts)
-    return posteriors
+        hmm.forward_backward(lexicon, jumps, words, len(given), odds, room.trellis, posteriors, jump_counts)
 
 
 @helper
 def _put_counts(one: Floats, other: Floats, pairs: Ids, goal: int, found: Findings, size: int) -> int:
-    mean_share = MEAN_SHARE if goal == HMM_COUNTS else np.float32(0)
-    least = MIN_COUNT * np.float32(3 if goal == HMM_COUNTS else 0.3)
+    mean_share, least = (MEAN_SHARE, MIN_MIXED) if goal == HMM_COUNTS else (np.float32(0), MIN_PRODUCT)
     at = np.uint64(size)
     for i in range(len(pairs)):
         for j in range(pairs.shape[1]):
             count = (_ONE - mean_share) * (one[i, j] * other[i, j]) + mean_share * _HALF * (one[i, j] + other[i, j])
             found.places[at], found.values[at] = pairs[i, j] - 1, count
             at += np.uint64((count >= least) & (pairs[i, j] > 0))
-    return np.int64(at)
+    return int(np.int64(at))
 
 
 @helper

@@ -6,7 +6,7 @@ import numpy as np
 
 from mrtools.align.agreement import LINKS, infer
 from mrtools.align.corpus import Vocabulary, spell_block
-from mrtools.align.jumps import spell_out
+from mrtools.align.jumps import lay_out
 from mrtools.align.lanes import Floats
 from mrtools.align.lexicon import Lexicon
 from mrtools.align.table import Table
@@ -21,7 +21,7 @@ class Aligner:
     def __init__(self, vocabulary: Vocabulary, table: Table, jumps: Floats, segments: Sides) -> None:
         self.vocabulary, self.table, self.jumps = vocabulary, table, jumps
         self.segments = segments  # the sides that were tokenised before training, and must be before `align`
-        self._lexicon, self._transitions = Lexicon.of(vocabulary, table), spell_out(jumps)
+        self._lexicon, self._transitions = Lexicon.of(vocabulary, table), lay_out(jumps)
 
     def links(self, block: Block) -> Links:
         """The links of the workable lines. Each line's depend on that line alone."""

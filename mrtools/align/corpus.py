@@ -11,8 +11,9 @@ from mrtools.align.spelling import Keys, Spellings, spell
 from mrtools.stream.block import Block
 from mrtools.stream.column import Ints, offsets_of
 
-import os
-OWN_ENTRY = int(os.environ.get("OWN", 100))  # a word this frequent has its own entry; rarer ones share their stem's
+OWN_ENTRY = 50  # a word this frequent has its own entry; rarer ones share their stem's
+# A beginning that more of the words share than this is a prefix, not a stem, and pooling them would lose them all.
+MAX_SHARERS, MAX_SHARERS_SHARE = 8, 0.005
 
 
 class SpeltSide(NamedTuple):
@@ -109,7 +110,11 @@ class Corpus:
 
 
 def _choose_vocabulary(forms: Spellings, occurrences: Ints) -> Vocabulary:
-    keys, entry = np.unique(np.where(occurrences >= OWN_ENTRY, forms.word, forms.stem), return_inverse=True)
+    stem = np.unique(forms.stem, return_inverse=True)[1]
+    rare = occurrences < OWN_ENTRY
+    sharers = np.bincount(stem[rare], minlength=len(stem))[stem]
+    own = ~rare | (sharers > max(MAX_SHARERS, MAX_SHARERS_SHARE * len(stem)))
+    keys, entry = np.unique(np.where(own, forms.word, forms.stem), return_inverse=True)
     totals = np.bincount(entry, occurrences, len(keys)).astype(np.int64)
     order = np.argsort(-totals, kind="stable")
     return Vocabulary(keys[order], totals[order])

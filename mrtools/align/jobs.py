@@ -58,7 +58,9 @@ def learn_and_align(
     return aligner, outputs()
 
 
-def align_stream(aligner: Aligner, batches: Iterable[Batch], rules: Rules = RULES, threads: int = 1) -> Iterator[Output]:
+def align_stream(
+    aligner: Aligner, batches: Iterable[Batch], rules: Rules = RULES, threads: int = 1
+) -> Iterator[Output]:
     """In flat memory. On the corpus that `aligner` learnt from, the output is that of `learn_and_align`."""
     segments = aligner.segments
     if any(segments):
@@ -84,7 +86,9 @@ def _name(sides: Sides) -> str:
 
 
 def _announce(segments: Sides) -> None:
-    logger.warning(f"segmenting the {_name(segments)} into words, as mr-tokenize does; links index the words as printed")
+    logger.warning(
+        f"segmenting the {_name(segments)} into words, as mr-tokenize does; links index the words as printed"
+    )
 
 
 def _check_spacing(block: Block) -> None:

@@ -1,7 +1,7 @@
 """Sixteen floats as one value in compiled code, with `+ - * /`. Rows are padded to a whole number of them.
 
 The compiler's own vector loops suit rows far longer than a sentence, and it vectorises a sum only if it may reorder
-it, which would make links depend on the processor. Lanes are three times as fast here, in one order everywhere.
+it, which would make links depend on the processor. Lanes are faster here, and add in one order everywhere.
 """
 
 import operator
@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
-from mrtools.kernels import helper
+from mrtools.kernels import helper, view
 
 Floats = NDArray[np.float32]
 Lanes = Any
@@ -39,6 +40,23 @@ _lanes = _LanesType("Lanes")
 @helper
 def padded(length: int) -> int:
     return (length + LANES - 1) // LANES * LANES
+
+
+def aligned(size: int) -> Floats:
+    """Room for floats that starts on a cache line, so that no lanes of a padded row straddle two."""
+    floats = np.empty(size + LANES, np.float32)
+    return floats[-floats.ctypes.data // floats.itemsize % LANES :]
+
+
+@view
+def matrix(room: NDArray[Any], rows: int, columns: int) -> NDArray[Any]:
+    return room[: rows * columns].reshape(rows, columns)
+
+
+@helper
+def clear(values: NDArray[Any]) -> None:
+    for i in range(len(values)):
+        values[i] = 0
 
 
 @intrinsic
@@ -75,6 +93,9 @@ def add_up(typing: Any, lanes: Any) -> Any:
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     row = context.make_array(signature.args[0])(context, builder, arguments[0])
+    if context.enable_boundscheck:
+        for lane in 0, LANES - 1:
+            cgutils.do_boundscheck(context, builder, builder.add(arguments[1], row.nitems.type(lane)), row.nitems)
     return builder.bitcast(builder.gep(row.data, [arguments[1]]), _VECTOR.as_pointer())
 
 
@@ -89,7 +110,9 @@ def _define(operation: Any, instruction: str) -> None:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         a, b = (
-            value if value.type == _VECTOR else _shuffle(builder, builder.insert_element(_VECTOR(None), value, _INT(0)), [0] * LANES)
+            value
+            if value.type == _VECTOR
+            else _shuffle(builder, builder.insert_element(_VECTOR(None), value, _INT(0)), [0] * LANES)
             for value in arguments
         )
         return getattr(builder, instruction)(a, b)

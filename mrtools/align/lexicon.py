@@ -13,7 +13,7 @@ from mrtools.align.lanes import LANES, Floats, add_up, load, store, zeros
 from mrtools.align.numbering import Ids
 from mrtools.align.spelling import Keys, likeness
 from mrtools.align.table import Table
-from mrtools.kernels import allocating_helper, helper
+from mrtools.kernels import helper
 
 SMOOTHING = np.float32(1)  # pseudo-counts that a word spreads over the other side's words by their frequency
 DISCOUNT = np.float32(0.3)  # shrinks small counts, which are mostly a sentence vouching for itself
@@ -50,44 +50,11 @@ class Lexicon(NamedTuple):
 
 
 @helper
-def read_rows(table: Table, words: Ids, others: Ids, place: Ids, columns: Ids, found: Ids) -> None:
-    """Where the row of `words[i]` has `others[j]`, set `found[i, columns[j]]` to 1 + the pair's place in the table.
-
-    Equal words share a column. `place`, by word, is all zeros before and after.
-    """
-    for j in range(len(others)):
-        place[others[j]] = j + 1
-    for i in range(len(words)):
-        first, row = table.offsets[words[i]], found[i]
-        partners = table.partners[first : table.offsets[words[i] + 1]]
-        for k in range(len(partners)):  # no branch: absent partners all land in column 0
-            row[np.uint32(place[np.uint32(partners[k])])] = first + k + 1
-    for j in range(len(others)):
-        columns[j] = place[others[j]]
-    for word in others:
-        place[word] = 0
-
-
-@allocating_helper
-def find_pairs(table: Table, source: Ids, target: Ids, place: Ids) -> Ids:
-    """For each source and target position, 1 + the place of their pair in the table, or 0."""
-    n, m = len(source), len(target)
-    by_source, by_target = np.zeros((n, m + 1), np.int32), np.zeros((m, n + 1), np.int32)
-    source_columns, target_columns, pairs = np.empty(n, np.int32), np.empty(m, np.int32), np.empty((n, m), np.int32)
-    read_rows(table, source, target, place, target_columns, by_source)
-    read_rows(table, target, source, place, source_columns, by_target)
-    for i in range(n):
-        column = np.uint32(source_columns[i])
-        for j in range(m):
-            pairs[i, j] = by_source[i, np.uint32(target_columns[j])] | by_target[j, column]
-    return pairs
-
-
-@helper
 def weigh_evidence(counts: Floats, pairs: Ids, source: Keys, target: Keys, evidence: Floats) -> None:
     """For each source and target position: the discounted count of the pair, plus that for a like spelling."""
     for i in range(len(source)):
         row, found = evidence[i], pairs[i]
+        store(row, len(row) - LANES, zeros())
         for j in range(len(found)):
             row[j] = counts[np.uint32(max(found[j] - 1, 0))] * np.float32(found[j] > 0)
         bigrams = source[i]

@@ -18,12 +18,13 @@ from mrtools.text.characters import read_character
 
 Keys = NDArray[np.uint64]
 
-STEM_WEIGHT = 8  # four letters, or two Han characters; digits weigh nothing, so numbers stay whole
+STEM_WEIGHT = 4  # four letters, or two Han characters; a stem also goes on to the word's last digit
+_DIGIT = -1
 _HAN = range(0x3400, 0xA000)
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
-# A row for each code point, filled in when it is first met.
-_KNOWN, _IS_LETTER, _WEIGHT, _FOLDED, _ROMAN, _ROW = 0, 1, 2, 3, 6, 10
+# A row for each code point, filled in when it is first met: its folded letters, their weights, its romanisation.
+_KNOWN, _IS_LETTER, _FOLDED, _WEIGHTS, _ROMAN, _ROW = 0, 1, 2, 5, 8, 12
 _characters = np.zeros((0x110000, _ROW), np.int32)
 _filling = threading.Lock()
 
@@ -50,15 +51,20 @@ def _describe(character: str) -> list[int]:
     # Decomposing also splits Hangul syllables into their letters.
     folded = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold())
     letters = [c for c in folded if unicodedata.category(c)[0] in "LMN"]
-    is_han = ord(folded[0]) in _HAN
-    weight = 4 if is_han else sum(2 for c in letters if not (c.isdigit() or unicodedata.combining(c)))
     kept = letters or list(folded)
-    roman = kept if is_han or not letters else list(filter(str.isalnum, anyascii(character).lower()))
-    return [bool(letters), weight, *_codes(kept, _ROMAN - _FOLDED), *_codes(roman, _ROW - _ROMAN)]
+    roman = kept if ord(folded[0]) in _HAN or not letters else list(filter(str.isalnum, anyascii(character).lower()))
+    parts = (
+        (map(ord, kept), _WEIGHTS - _FOLDED),
+        (map(_weight, kept), _ROMAN - _WEIGHTS),
+        (map(ord, roman), _ROW - _ROMAN),
+    )
+    return [bool(letters), *(value for values, size in parts for value in [*values, *[0] * size][:size])]
 
 
-def _codes(characters: list[str], size: int) -> list[int]:
-    return [*map(ord, characters), *[0] * size][:size]
+def _weight(letter: str) -> int:
+    if letter.isdigit():
+        return _DIGIT
+    return 2 if ord(letter) in _HAN else int(not unicodedata.combining(letter))
 
 
 @kernel
@@ -92,11 +98,11 @@ def _hash(data: Bytes, at: int, end: int, characters: NDArray[np.int32], is_lett
         row = characters[code]
         if row[_IS_LETTER] != is_letter:
             continue
-        for column in range(_FOLDED, _ROMAN):
-            if row[column]:
-                word = _mix(word + np.uint64(row[column]))
-        stem = word if weight < STEM_WEIGHT else stem
-        weight += row[_WEIGHT]
+        for i in range(_WEIGHTS - _FOLDED):
+            if row[_FOLDED + i]:
+                word = _mix(word + np.uint64(row[_FOLDED + i]))
+                stem = word if weight < STEM_WEIGHT or row[_WEIGHTS + i] == _DIGIT else stem
+                weight += max(row[_WEIGHTS + i], 0)
         for column in range(_ROMAN, _ROW):
             if row[column]:
                 bigrams |= _bigram_bit(previous, row[column])

@@ -1,4 +1,4 @@
-"""The one table of word pairs that serves both directions, and its first counts.
+"""The one table of word pairs that serves both directions.
 
 A pair is kept in the row of its rarer word. Rows are then short, since a rare word meets few others and a frequent
 one has few above it, and reading a sentence's rows from end to end is cheaper than looking up each of its cells.
@@ -9,17 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mrtools.align.corpus import Corpus
-from mrtools.align.lanes import Floats
+from mrtools.align.lanes import Floats, clear, matrix
 from mrtools.align.numbering import Ids
 from mrtools.kernels import helper, kernel
-from mrtools.parallel import ordered_map
-from mrtools.stream.column import Ints, Mask, offsets_of
-
-import os
-MIN_SHARE = float(os.environ.get("SHARE", 0.002))  # of the rarer word's occurrences, for a pair to enter the table
-MAX_PAIRS = 50_000_000  # the share is raised until the table fits
-_OCCURRENCES_PER_TASK = 1 << 16
+from mrtools.stream.column import Ints, Mask
 
 
 class Table(NamedTuple):
@@ -47,84 +40,46 @@ def _add_totals(table: Table, totals: NDArray[np.float64]) -> None:
             totals[table.partners[pair]] += table.counts[pair]
 
 
-def count_cooccurrences(corpus: Corpus, threads: int) -> Table:
-    """EM's first pass, from uniform odds. It goes word by word, so the many useless pairs are never stored."""
-    occurrences = corpus.vocabulary.occurrences
-    index = offsets_of(occurrences)
-    sentences = np.empty(index[-1], np.int32)
-    _index_sentences(corpus.forms, corpus.offsets, corpus.word_of_form, index[:-1].copy(), sentences)
-    bounds = np.unique(np.searchsorted(index, [*range(0, index[-1], _OCCURRENCES_PER_TASK), index[-1]])).tolist()
+class Search(NamedTuple):
+    """Room for `find_pairs`."""
 
-    def count(words: tuple[int, int]) -> Table:
-        rows = index[words[0] : words[1] + 1]
-        return Table(*_count_rows(corpus.forms, corpus.offsets, corpus.word_of_form, words[0], rows, sentences, MIN_SHARE))
+    place: Ids  # by word; all zeros between calls
+    source_columns: Ids
+    target_columns: Ids
+    by_source: Ids
+    by_target: Ids
 
-    parts: list[Table] = []
-    share, size = MIN_SHARE, 0
-
-    def thin(part: Table, first_word: int) -> Table:
-        least = share * occurrences[first_word : first_word + len(part.offsets) - 1]
-        return part.select(part.counts >= np.repeat(least, np.diff(part.offsets)))
-
-    for first_word, part in zip(bounds, ordered_map(count, zip(bounds, bounds[1:], strict=False), threads), strict=False):
-        parts.append(part if share == MIN_SHARE else thin(part, first_word))
-        size += len(parts[-1].counts)
-        while size > MAX_PAIRS:
-            share *= 1.25
-            for i in range(len(parts)):
-                parts[i] = thin(parts[i], bounds[i])
-            size = sum(len(part.counts) for part in parts)
-    del sentences
-    # The last row, empty, is the unknown word's.
-    parts.append(Table(np.zeros(2, np.int64), np.empty(0, np.int32), np.empty(0, np.float32)))
-    offsets = offsets_of(np.concatenate([np.diff(part.offsets) for part in parts]))
-    return Table(offsets, np.concatenate([p.partners for p in parts]), np.concatenate([p.counts for p in parts]))
-
-
-@kernel
-def _index_sentences(forms: Ids, offsets: Ints, word_of_form: Ids, cursors: Ints, sentences: Ids) -> None:
-    for sentence in range(len(offsets) - 1):
-        for form in forms[offsets[sentence] : offsets[sentence + 1]]:
-            word = word_of_form[form]
-            sentences[cursors[word]] = sentence
-            cursors[word] += 1
-
-
-@kernel
-def _count_rows(
-    forms: Ids, offsets: Ints, word_of_form: Ids, first_word: int, rows: Ints, sentences: Ids, share: float
-) -> tuple[Ints, Ids, Floats]:
-    row_count, pair_count = len(rows) - 1, len(offsets) // 2
-    end_word, most = first_word + row_count, 0
-    for sentence in sentences[rows[0] : rows[-1]]:
-        other = (sentence + pair_count) % (2 * pair_count)
-        most += offsets[other + 1] - offsets[other]
-    most = min(most, row_count * end_word)
-    row_offsets, partners, counts = np.zeros(row_count + 1, np.int64), np.empty(most, np.int32), np.empty(most, np.float32)
-    sums, met, size = np.zeros(end_word), np.empty(end_word + 1, np.int32), 0
-    for row in range(row_count):
-        word, found = first_word + row, 0
-        for sentence in sentences[rows[row] : rows[row + 1]]:
-            other = sentence + pair_count if sentence < pair_count else sentence - pair_count
-            others = forms[offsets[other] : offsets[other + 1]]
-            weight = 1 / np.sqrt(len(others) * (offsets[sentence + 1] - offsets[sentence]))
-            found = _add_partners(word, others, word_of_form, weight, sums, met, found)
-        for partner in met[:found]:
-            if partner < word and sums[partner] >= share * (rows[row + 1] - rows[row]):
-                partners[size], counts[size] = partner, sums[partner]
-                size += 1
-            sums[partner] = 0
-        row_offsets[row + 1] = size
-    return row_offsets, partners[:size].copy(), counts[:size].copy()
+    @classmethod
+    def make(cls, words: int, longest: int, cells: int) -> "Search":
+        return cls(np.zeros(words, np.int32), *np.empty((2, longest), np.int32), *np.empty((2, cells), np.int32))
 
 
 @helper
-def _add_partners(
-    word: int, forms: Ids, word_of_form: Ids, weight: float, sums: NDArray[np.float64], met: Ids, found: int
-) -> int:
-    for form in forms:
-        partner = np.uint32(min(word_of_form[np.uint32(form)], word))  # rarer words all land on `word`, to be ignored
-        met[np.uint64(found)] = partner
-        found += sums[partner] == 0
-        sums[partner] += weight
-    return found
+def find_pairs(table: Table, source: Ids, target: Ids, room: Search, pairs: Ids) -> None:
+    """For each source and target position, 1 + the place of their pair in the table, or 0."""
+    n, m = len(source), len(target)
+    by_source, by_target = matrix(room.by_source, n, m + 1), matrix(room.by_target, m, n + 1)
+    clear(room.by_source[: by_source.size])
+    clear(room.by_target[: by_target.size])
+    _read_rows(table, source, target, room.place, room.target_columns, by_source)
+    _read_rows(table, target, source, room.place, room.source_columns, by_target)
+    for i in range(n):
+        column = np.uint32(room.source_columns[i])
+        for j in range(m):
+            pairs[i, j] = by_source[i, np.uint32(room.target_columns[j])] | by_target[j, column]
+
+
+@helper
+def _read_rows(table: Table, words: Ids, others: Ids, place: Ids, columns: Ids, found: Ids) -> None:
+    """Set `found[i, columns[j]]` where the row of `words[i]` has `others[j]`. Equal words share a column."""
+    for j in range(len(others)):
+        place[others[j]] = j + 1
+    for i in range(len(words)):
+        first, row = table.offsets[words[i]], found[i]
+        partners = table.partners[first : table.offsets[words[i] + 1]]
+        for k in range(len(partners)):  # no branch: absent partners all land in column 0
+            row[np.uint32(place[np.uint32(partners[k])])] = first + k + 1
+    for j in range(len(others)):
+        columns[j] = place[others[j]]
+    for word in others:
+        place[word] = 0

@@ -7,17 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mrtools.align.agreement import HMM_COUNTS, MODEL_ONE_COUNTS, Findings, infer
+from mrtools.align.cooccurrence import count_cooccurrences
 from mrtools.align.corpus import Corpus
-from mrtools.align.jumps import Transitions, estimate_jumps, first_jumps, spell_out
+from mrtools.align.jumps import Transitions, estimate_jumps, first_jumps, lay_out
 from mrtools.align.lanes import Floats
 from mrtools.align.lexicon import Lexicon
-from mrtools.align.table import Table, count_cooccurrences
+from mrtools.align.table import Table
 from mrtools.kernels import kernel
 from mrtools.parallel import ordered_map
-from mrtools.stream.column import offsets_of
+from mrtools.stream.column import divide, offsets_of
 
-import os
-PASSES = (MODEL_ONE_COUNTS,) + (HMM_COUNTS,) * int(os.environ.get("HMM", 2))
+PASSES = MODEL_ONE_COUNTS, HMM_COUNTS, HMM_COUNTS  # more passes fit small corpora worse and large ones no better
 _CELLS_PER_TASK = 1 << 19
 
 
@@ -29,7 +29,7 @@ def train(corpus: Corpus, threads: int, progress: Callable[[float], object]) -> 
     table, jumps = count_cooccurrences(corpus, threads), first_jumps()
     tasks = _divide(corpus)
     for done, goal in enumerate(PASSES):
-        work = partial(_expect, corpus, Lexicon.of(corpus.vocabulary, table), spell_out(jumps), goal)
+        work = partial(_expect, corpus, Lexicon.of(corpus.vocabulary, table), lay_out(jumps), goal)
         counts, jump_counts = np.zeros(len(table.counts)), np.zeros(jumps.shape)
         for (_, end), found in zip(tasks, ordered_map(work, tasks, threads), strict=True):
             _add_counts(found, counts)
@@ -45,11 +45,12 @@ def train(corpus: Corpus, threads: int, progress: Callable[[float], object]) -> 
 def _divide(corpus: Corpus) -> list[tuple[int, int]]:
     lengths = np.diff(corpus.offsets)
     cells = offsets_of(lengths[: len(corpus)] * lengths[len(corpus) :])
-    bounds = np.unique(np.searchsorted(cells, [*range(0, cells[-1], _CELLS_PER_TASK), cells[-1]])).tolist()
-    return list(zip(bounds, bounds[1:], strict=False))
+    return divide(cells, _CELLS_PER_TASK)
 
 
-def _expect(corpus: Corpus, lexicon: Lexicon, jumps: Floats, goal: int, task: tuple[int, int]) -> Findings:
+def _expect(
+    corpus: Corpus, lexicon: Lexicon, jumps: tuple[Transitions, Transitions], goal: int, task: tuple[int, int]
+) -> Findings:
     return infer(lexicon, jumps, *corpus.pairs(*task), goal)
 
 

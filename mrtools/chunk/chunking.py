@@ -17,8 +17,6 @@ from mrtools.stream.tokens import Tokens
 from mrtools.text.stops import body_lengths
 from mrtools.text.subwords import OPENS, Words, group_pieces
 
-_SAMPLE_LINES = 50
-
 
 class Setting(Protocol):
     """A mode with its parameters: `Aware`, `Fixed` or `Optimal`."""
@@ -45,36 +43,44 @@ def chunk_block(block: Block, settings: Sequence[Setting], pin: bool = True, sub
     return Output.of(block, lines, chunked=len(last_tokens) * len(settings), chunks=count)
 
 
-def find_chunks(block: Block, settings: Sequence[Setting], pin: bool = True, subword: str | None = None) -> list[Chunks]:
+def find_chunks(
+    block: Block, settings: Sequence[Setting], pin: bool = True, subword: str | None = None
+) -> list[Chunks]:
     """The chunks of the workable lines under each setting."""
     source, target = group_pieces(block.source, subword), group_pieces(block.target, subword)
     if subword == OPENS:
-        _check_spacing(source, target)
+        for words in source, target:
+            _check_word_starts(words, int(block.workable.sum()))
     bodies = _bodies(block, source, target, pin)
     linked = np.flatnonzero(np.diff(bodies.links.offsets))
     variants = []
     for setting in settings:
-        words = Chunks.none(source.text, target.text)
-        setting.cut(bodies, linked, words)
+        cuts = Chunks.none(source.text, target.text)
+        setting.cut(bodies, linked, cuts)
         last_chunk = block.workable - 1  # a line without links is the one chunk 0
-        last_chunk[linked] = words.source[(bodies.source_starts + bodies.source_lengths - 1)[linked]]
-        variants.append(Chunks(_spell_out(words.source, last_chunk, source), _spell_out(words.target, last_chunk, target)))
+        last_chunk[linked] = cuts.source[(bodies.source_starts + bodies.source_lengths - 1)[linked]]
+        variants.append(
+            Chunks(_spell_out(cuts.source, last_chunk, source), _spell_out(cuts.target, last_chunk, target))
+        )
     return variants
 
 
-def _check_spacing(*sides: Words) -> None:
-    from mrtools.text.words import is_unsegmented  # slow to import, and needed only here
-
-    for words in sides:
-        sentences = Tokens(words.text.text, words.text.offsets[:_SAMPLE_LINES]).joined().to_list()
-        if is_unsegmented([sentence[:1000].decode(errors="ignore") for sentence in sentences]):
-            notify_once("pieces of text without spaces make a whole sentence one word; leave out --subword for them")
+def _check_word_starts(words: Words, line_count: int) -> None:
+    word_count = words.text.offsets[-1]
+    if 0 < word_count < 3 * line_count and len(words.of_piece) >= 3 * word_count:
+        notify_once(
+            f"so few pieces start with {OPENS} that whole sentences count as a word; "
+            "leave out --subword for pieces of text without spaces"
+        )
 
 
 def _bodies(block: Block, source: Words, target: Words, pin: bool) -> Bodies:
     n, m = (body_lengths(w.text, block.workable) if pin else w.text.counts * block.workable for w in (source, target))
     lines = block.links.lines
-    s, t = _lift(block.links.source, lines, block.source, source), _lift(block.links.target, lines, block.target, target)
+    s, t = (
+        _lift(block.links.source, lines, block.source, source),
+        _lift(block.links.target, lines, block.target, target),
+    )
     inside = (s < n[lines]) & (t < m[lines])
     links = Links.collect(lines[inside], s[inside], t[inside], len(block))
     return Bodies(source.text.offsets[:-1], n, target.text.offsets[:-1], m, links)

@@ -59,7 +59,11 @@ def _cut_lines(
                 if cost[start] >= 0:
                     guessed, pieces = _count_faults(need, own_need, start, end, read[written:])
                     total = cost[start] + guessed * guess_cost + pieces * piece_cost + 1
-                    if cost[end] < 0 or total < cost[end] or (total == cost[end] and _cuts_earlier(previous, start, previous[end])):
+                    if (
+                        cost[end] < 0
+                        or total < cost[end]
+                        or (total == cost[end] and _cuts_earlier(previous, start, previous[end]))
+                    ):
                         cost[end], previous[end] = total, start
                 written += needed[start]
         _follow_path(previous, cost[n] % (MAX_TOKENS + 1), sentence)

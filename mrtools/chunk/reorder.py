@@ -39,7 +39,9 @@ def reorder_block(block: Block, pin: bool = True, subword: str | None = None) ->
         target=choose(workable, shield_edges(text), lines.target),
         links=block.links_or_copy(_move_links(block, order)),
     )
-    lines = lines.with_tag("chunks", Chunks(source_chunk, target_chunk[order]).to_column(block.source, target), workable)
+    lines = lines.with_tag(
+        "chunks", Chunks(source_chunk, target_chunk[order]).to_column(block.source, target), workable
+    )
     return Reordered(lines.with_tag("ref", block.lines.target, workable & ~lines.tag("ref")[1]), changed)
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from mrtools.kernels import allocating_helper, helper
+from mrtools.kernels import helper, view
 from mrtools.stream.chunks import Chunks
 from mrtools.stream.column import Ints
 from mrtools.stream.links import Links
@@ -25,7 +25,7 @@ class Sentence(NamedTuple):
     target_chunk: Ints
 
 
-@allocating_helper
+@view
 def sentence_at(bodies: Bodies, chunks: Chunks, line: int) -> Sentence:
     first, end = bodies.links.offsets[line], bodies.links.offsets[line + 1]
     source, target = bodies.source_starts[line], bodies.target_starts[line]

@@ -59,13 +59,15 @@ _COUNTS, _NUMBERS = CommaList(_count, "a whole number from 1"), CommaList(_exact
 @options.subword
 @options.on_error
 @options.threads
-def main(files: list[str], mode: str, no_pin: bool, subword: str | None, on_error: Any, threads: int, **lists: Any) -> None:
+def main(
+    files: list[str], mode: str, no_pin: bool, subword: str | None, on_error: Any, threads: int, **lists: Any
+) -> None:
     """Cut linked sentence pairs into chunks, for mr-reorder.
 
     Reads "source TAB target TAB links" lines from FILES or standard input, and adds the tag mr:chunks. Mode align makes
-    phrases that no link leaves; fixed cuts the source every K words; optimal moves words only where that spares a wait-k
-    model from guessing. Several settings, between commas, give as many adjacent lines for each pair, labelled in
-    mr:variant.
+    phrases that no link leaves; fixed cuts the source every K words; optimal moves words only where that spares a
+    wait-k model from guessing. Several settings, between commas, give as many adjacent lines for each pair, labelled
+    in mr:variant.
 
     \b
     Examples:
@@ -90,7 +92,12 @@ def main(files: list[str], mode: str, no_pin: bool, subword: str | None, on_erro
 
 
 def _settings(
-    mode: str, minima: list[tuple[int, int]], sizes: list[int], ks: list[int], break_costs: list[Fraction], rates: list[Fraction]
+    mode: str,
+    minima: list[tuple[int, int]],
+    sizes: list[int],
+    ks: list[int],
+    break_costs: list[Fraction],
+    rates: list[Fraction],
 ) -> list[Any]:
     from mrtools.chunk.aware import Aware
     from mrtools.chunk.fixed import Fixed
@@ -99,13 +106,13 @@ def _settings(
     if len(rates) > 1:
         raise click.UsageError("--rate takes one number, with a point for decimals")
     try:
-        settings: list[Any] = {
+        modes: dict[str, list[Any]] = {
             "align": [Aware(*minimum) for minimum in minima],
             "fixed": [Fixed(size) for size in sizes],
             "optimal": [Optimal(k, cost, rates[0]) for k in ks for cost in break_costs],
-        }[mode]
+        }
     except ValueError as error:
         raise click.UsageError(str(error)) from error
-    if len(set(settings)) < len(settings):
+    if len(set(modes[mode])) < len(modes[mode]):
         raise click.UsageError("a setting is given twice")
-    return settings
+    return modes[mode]

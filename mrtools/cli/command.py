@@ -25,7 +25,9 @@ class Filter(click.Command):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread per core that nothing uses
         gc.set_threshold(200_000)  # collecting during the imports takes a fifth of start-up
         handler = logging.StreamHandler()
-        handler.setFormatter(logging.Formatter(("\r\x1b[K" if sys.stderr.isatty() else "") + f"{self.name}: %(message)s"))
+        handler.setFormatter(
+            logging.Formatter(("\r\x1b[K" if sys.stderr.isatty() else "") + f"{self.name}: %(message)s")
+        )
         logger.addHandler(handler)
         signal.signal(signal.SIGTERM, _raise_terminated)
         try:

@@ -13,9 +13,9 @@ threads = click.option(
     "--threads",
     type=click.IntRange(1, 1024),
     default=usable_cores,
-    show_default="all usable cores",
+    show_default=False,
     metavar="N",
-    help="Never changes the output.",
+    help="By default all usable cores. Never changes the output.",
 )
 
 on_error = click.option(

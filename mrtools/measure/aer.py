@@ -82,8 +82,13 @@ def _gather(blocks: Iterable[Block], limit: int | None) -> _Alignments:
             sure.append(block.links.keys(total))
             possible.append(block.possible.keys(total))
         total += len(block)
-    kept = (keys[unpack_keys(keys)[0] < (limit or total)] for keys in (np.concatenate(sure), np.unique(np.concatenate(sure + possible))))
-    return _Alignments(places, np.hstack(lengths)[:, :limit], np.concatenate(skipped)[:limit], next(kept), next(kept), total)
+    kept = (
+        keys[unpack_keys(keys)[0] < (limit or total)]
+        for keys in (np.concatenate(sure), np.unique(np.concatenate(sure + possible)))
+    )
+    return _Alignments(
+        places, np.hstack(lengths)[:, :limit], np.concatenate(skipped)[:limit], next(kept), next(kept), total
+    )
 
 
 def _check_fit(gold: _Alignments, found: _Alignments, scored: Mask) -> None:
@@ -106,5 +111,10 @@ def _check_fit(gold: _Alignments, found: _Alignments, scored: Mask) -> None:
                 f"{links.places[line]}: a link lies outside the pair at {text.places[line]}; "
                 f"if the links count from 1 use {advice}, or else the tokens or the sides differ"
             )
-        if len(lines) >= _ENOUGH_TO_JUDGE_BASE and np.min(positions) > 0 and (lengths < 0).all() and (links.lengths < 0).all():
+        if (
+            len(lines) >= _ENOUGH_TO_JUDGE_BASE
+            and np.min(positions) > 0
+            and (lengths < 0).all()
+            and (links.lengths < 0).all()
+        ):
             raise DataError(f"{links.places[0]}: no link has a position 0, so they seem to count from 1; use {advice}")

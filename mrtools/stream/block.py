@@ -51,9 +51,13 @@ class Block:
         written = split_tokens(lines.links.only(~skipped))
         s, t, sure = parse_links(written)
         s, t, line = s - rules.base, t - rules.base, written.lines
-        n, m = (np.where(lines.width > 1, side.counts.clip(max=MAX_NUMBER - 1), MAX_NUMBER - 1) for side in (source, target))
+        n, m = (
+            np.where(lines.width > 1, side.counts.clip(max=MAX_NUMBER - 1), MAX_NUMBER - 1) for side in (source, target)
+        )
         fits = (s >= 0) & (t >= 0) & (s < n[line]) & (t < m[line])
-        links, possible = (Links.collect(line[kind], s[kind], t[kind], len(lines)) for kind in (fits & sure, fits & ~sure))
+        links, possible = (
+            Links.collect(line[kind], s[kind], t[kind], len(lines)) for kind in (fits & sure, fits & ~sure)
+        )
         bad_links = np.bincount(line[~fits], minlength=len(lines)) > 0
         chunks, valid = None, np.ones(len(lines), bool)
         if rules.needs == "chunks":
@@ -70,7 +74,7 @@ class Block:
 
     @property
     def empty(self) -> Mask:
-        return ~self.skipped & ((self.source.counts == 0) | (self.target.counts == 0))
+        return ~self.skipped & (np.minimum(self.source.counts, self.target.counts) == 0)
 
     @property
     def too_long(self) -> Mask:

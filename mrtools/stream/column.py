@@ -1,6 +1,7 @@
 """Many strings as spans of one buffer, so that a block of lines is handled without a Python loop."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +32,11 @@ def offsets_of(sizes: NDArray[Any]) -> Ints:
 def owners(offsets: Ints) -> Ints:
     """For each member of adjacent groups, the number of its group."""
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+def divide(offsets: Ints, size: int) -> list[tuple[int, int]]:
+    """Ranges of adjacent groups with about `size` members each."""
+    return list(pairwise(sorted(set(np.searchsorted(offsets, [*range(0, offsets[-1], size), offsets[-1]]).tolist()))))
 
 
 class Column(NamedTuple):

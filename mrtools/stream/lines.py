@@ -46,7 +46,9 @@ class Lines:
         has_links = (self.width > 2) | (self.links.sizes > 0) | (self.extras.sizes > 0)
         target_tab = Column.constant(b"\t", has_links | (self.width > 1))
         links_tab = Column.constant(b"\t", has_links)
-        return concatenate(self.source, target_tab, self.target, links_tab, self.links, self.extras, b"\n").data.tobytes()
+        return concatenate(
+            self.source, target_tab, self.target, links_tab, self.links, self.extras, b"\n"
+        ).data.tobytes()
 
     def fields_to_bytes(self, names: Sequence[str]) -> bytes:
         """Plain columns, each named `source`, `target`, `links` or `mr:name`."""

@@ -44,7 +44,9 @@ class Spool:
         except OSError as error:
             folder = tempfile.gettempdir()
             raise DataError(f"cannot keep a copy of the input in {folder}: {error.strerror}; set TMPDIR") from error
-        self._entries.append(_Entry(start, len(data), block.name, block.numbers, block.rules, block.dropped, block.passed))
+        self._entries.append(
+            _Entry(start, len(data), block.name, block.numbers, block.rules, block.dropped, block.passed)
+        )
 
     def map(self, work: Callable[[Block], Result], threads: int) -> Iterator[Result]:
         return ordered_map(lambda entry: work(self._load(entry)), self._entries, threads)

@@ -1,0 +1,127 @@
+"""What every command owes a shell: help, exit codes, and a clean end."""
+
+import os
+import select
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from generate import pages
+from support import COMMANDS, ENVIRONMENT, ROOT, refusal, shell
+
+from mrtools.parallel import usable_cores
+
+LINE = "a b\tx y\t0-1 1-0\tmr:chunks=0:1 1:0\n"
+MODEL = ROOT / "tests/fixtures/format1.aligner"
+FILTERS = [f"mr-align --model {MODEL}", "mr-chunk", "mr-reorder", "mr-tokenize", "mr-cut target"]
+
+
+def start(command):
+    """A filter that has answered its first line, and is waiting for more."""
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    process = subprocess.Popen(command.split(), env=ENVIRONMENT, bufsize=0, **pipes)
+    process.stdin.write(LINE.encode())
+    assert select.select([process.stdout], [], [], 200)[0], "no output while the input is open"
+    assert b"x" in process.stdout.readline()
+    return process
+
+
+def last_words(process, text=b""):
+    errors = process.communicate(text, timeout=60)[1].decode()
+    return [line for line in errors.splitlines() if "compiling" not in line]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_has_an_example_and_loads_no_numba(command):
+    result = shell(f"PYTHONPROFILEIMPORTTIME=1 {command} --help")
+    assert command in result.out.partition("Examples:")[2]
+    imported = {line.rpartition("|")[2].strip() for line in result.messages}
+    assert "click" in imported
+    assert not imported & {"numba", "numpy"}
+
+
+def test_man_pages_are_current():
+    assert {path.name: path.read_text() for path in (ROOT / "man").glob("*.1")} == pages(), "run: make man"
+    assert sorted(pages()) == [f"{command}.1" for command in COMMANDS]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "mr-chunk --min 0/2",
+        "mr-chunk --min 2/2,2/2",
+        "mr-chunk --size 4",
+        "mr-chunk --mode optimal --break-cost -1",
+        "mr-chunk --mode optimal --rate 0",
+        "mr-align --model a --save b",
+        "mr-cut sorce",
+        "mr-aer -",
+    ],
+)
+def test_usage_errors_exit_2(command):
+    assert shell(command, status=2).messages[-1].startswith("Error: ")
+
+
+@pytest.mark.parametrize("command", FILTERS)
+def test_the_ends_of_a_pipe(command, tmp_path):
+    (tmp_path / "in").write_text(LINE * 600_000)
+    closed = shell(f"{command} in | head -n 1", status=128 + signal.SIGPIPE, cwd=tmp_path)
+    assert (len(closed.rows), closed.messages) == (1, [])
+    assert refusal(f"{command} >/dev/full", LINE).endswith(": stdout: No space left on device")
+    assert refusal(f"{command} in missing", cwd=tmp_path).endswith(": missing: No such file or directory")
+    assert refusal(f"{command} .").endswith(": .: Is a directory")
+    assert shell(command).out == ""
+
+
+@pytest.mark.parametrize("command", FILTERS)
+def test_filters_stream_and_end_at_ctrl_c(command):
+    process = start(command)
+    process.send_signal(signal.SIGINT)
+    process.wait(60)
+    assert last_words(process) == [f"{command.split()[0]}: interrupted"]
+    assert process.returncode == -signal.SIGINT
+
+
+@pytest.mark.skipif(usable_cores() < 2 or not Path("/proc").is_dir(), reason="needs two cores and /proc")
+def test_a_killed_worker_or_parent_leaves_nothing_hanging():
+    process = start("mr-tokenize")
+    workers = subprocess.run(
+        ["grep", "-ls", f"^PPid:.{process.pid}$", *Path("/proc").glob("*/status")], capture_output=True
+    )
+    os.kill(int(workers.stdout.split(b"/")[2]), signal.SIGKILL)
+    assert last_words(process, LINE.encode() * 100_000) == ["mr-tokenize: a worker process was killed"]
+    assert process.returncode == 1
+
+    process = start("mr-tokenize")
+    process.kill()
+    assert last_words(process) == []  # returns only when no worker holds the pipes
+
+
+def test_kernels_compile_once_also_from_a_read_only_install(tmp_path):
+    for folder in "mrtools", "bin":
+        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    for package in (tmp_path / "mrtools").rglob("__init__.py"):
+        (package.parent / "__pycache__").touch()  # unlike permissions, this stops root too
+
+    def run(cache):
+        environment = ENVIRONMENT | {"XDG_CACHE_HOME": str(cache), "HOME": str(cache), "NUMBA_CACHE_DIR": ""}
+        result = shell("bin/mr-cut target 2>&1", LINE, env=environment, cwd=tmp_path).out
+        assert "x y\n" in result
+        return result
+
+    assert run(tmp_path / "cache").count("compiling") == 1
+    assert "compiling" not in run(tmp_path / "cache")
+    with (tmp_path / "mrtools/stream/column.py").open("a") as helpers:
+        helpers.write("# changed\n")
+    assert "compiling" in run(tmp_path / "cache")
+    assert "NUMBA_CACHE_DIR" in run(tmp_path / "bin/mr-cut/no-such-folder")
+
+
+def test_the_demo_takes_a_users_files(pairs, tmp_path):
+    files = {"SRC": "my source", "TGT": "$(target)"}
+    shell('tee in | cut -f1 >"$SRC"; cut -f2 in >"$TGT"', pairs, env=ENVIRONMENT | files, cwd=tmp_path)
+    shown = shell(f"bash {ROOT}/demo/run.sh", env=ENVIRONMENT | files, cwd=tmp_path).out
+    assert shown.count("\nbefore  ") == shown.count("\nafter   ") == 5
+    assert "synthetic" not in shown

@@ -1,0 +1,46 @@
+import pytest
+from support import rows_of, shared, shell
+
+from mrtools.text.words import detokenize, is_unsegmented, tokenize
+
+
+@pytest.mark.parametrize(
+    ("raw", "words"),
+    [
+        ('"Don\'t e-mail me (ever)," he said...', '" Don\'t e-mail me ( ever ) , " he said ...'),
+        ("It costs $1,000.50, or 3%.", "It costs $ 1,000.50 , or 3 % ."),
+        ("雨が降る。", "雨 が 降る 。"),
+        ("我们喜欢音乐，你呢？", "我们 喜欢 音乐 ， 你 呢 ？"),
+        ("ฉันชอบแมว", "ฉัน ชอบ แมว"),
+        ("2016년에 Python을 배웠다.", "2016년에 Python을 배웠다 ."),
+        ("Er sagte „gut“.", "Er sagte „ gut “ ."),
+        ("ＡＢ①½", "ＡＢ①½"),
+        ("", ""),
+    ],
+)
+def test_tokenize_and_back(raw, words):
+    assert tokenize(raw) == tokenize(words) == words
+    assert detokenize(words) == raw
+
+
+def test_a_line_is_split_alike_whatever_came_before():
+    alone = shell("mr-tokenize", "ーーあいう\n").rows
+    assert alone == shell("mr-tokenize", "日本の本\nーーあいう\n").rows[1:]
+
+
+def test_links_follow_their_words_and_stale_chunks_go():
+    text = "Hi, you\t君 雨\t0-1 1?0\tid\tmr:chunks=0:1 1:0\na\tb\t0-0\tmr:chunks=0:0\nplain, text\n\n"
+    assert shell("mr-tokenize", text).rows == [
+        ["Hi , you", "君 雨", "0-1 1-1 2?0", "id"],
+        ["a", "b", "0-0", "mr:chunks=0:0"],
+        ["plain , text"],
+        [""],
+    ]
+    assert shell("mr-tokenize --undo", "Hi , you\t君 雨\t0-1 1-1 2-0\n").rows == [["Hi, you", "君雨", "0-0 1-0"]]
+
+
+@pytest.mark.parametrize(("code", "expected"), [("ja", True), ("zh", True), ("ko", False), ("de", False)])
+def test_only_raw_unspaced_text_counts_as_unsegmented(code, expected):
+    sentences = [row[1] for row in rows_of(shared(f"data/ntrex/en{code}.tsv").read_bytes().decode())]
+    assert is_unsegmented(sentences) == expected
+    assert not is_unsegmented([tokenize(sentence) for sentence in sentences])
