@@ -8,6 +8,7 @@ import numpy as np
 
 from mrtools.align.numbering import Ids, Numbering
 from mrtools.align.spelling import Keys, Spellings, spell
+from mrtools.kernels import kernel
 from mrtools.stream.block import Block
 from mrtools.stream.column import Ints, offsets_of
 
@@ -79,8 +80,8 @@ class Corpus:
     def collect(cls, blocks: Iterable[tuple[SpeltSide, SpeltSide]]) -> "Corpus":
         numbering = Numbering()
         new_forms = [np.empty((3, 0), np.uint64)]
-        forms: tuple[list[Ids], ...] = [np.empty(0, np.int32)], []
-        lengths: tuple[list[Ints], ...] = [np.empty(0, np.int64)], []
+        # Buffers that grow in place: joining a list of arrays would hold the corpus twice.
+        forms, lengths = [bytearray(), bytearray()], [bytearray(), bytearray()]
         for block in blocks:
             for side, (spellings, sentence_lengths) in enumerate(block):
                 known = numbering.size
@@ -88,13 +89,14 @@ class Corpus:
                 fresh = np.flatnonzero(ids >= known)
                 firsts = fresh[np.unique(ids[fresh], return_index=True)[1]]
                 new_forms.append(np.array([keys[firsts] for keys in spellings]))
-                forms[side].append(ids)
-                lengths[side].append(sentence_lengths)
-        all_forms, spelt = np.concatenate(forms[0] + forms[1]), Spellings(*np.concatenate(new_forms, axis=1))
+                forms[side] += ids.data
+                lengths[side] += sentence_lengths.data
+        forms[0] += forms.pop()
+        all_forms, spelt = np.frombuffer(forms[0], np.int32), Spellings(*np.concatenate(new_forms, axis=1))
         occurrences = np.zeros(numbering.size, np.int64)
-        np.add.at(occurrences, all_forms, 1)
+        _count_forms(all_forms, occurrences)
         vocabulary = _choose_vocabulary(spelt, occurrences)
-        offsets = offsets_of(np.concatenate(lengths[0] + lengths[1]))
+        offsets = offsets_of(np.frombuffer(lengths[0] + lengths[1], np.int64))
         return cls(all_forms, offsets, vocabulary.number(spelt), spelt.bigrams, vocabulary)
 
     def __len__(self) -> int:
@@ -107,6 +109,12 @@ class Corpus:
         offsets = self.offsets[start : end + 1]
         forms = self.forms[offsets[0] : offsets[-1]]
         return Side(self.word_of_form.take(forms), self.bigrams_of_form.take(forms), offsets - offsets[0])
+
+
+@kernel
+def _count_forms(forms: Ids, occurrences: Ints) -> None:
+    for form in forms:  # np.bincount would first copy them at twice the size
+        occurrences[form] += 1
 
 
 def _choose_vocabulary(forms: Spellings, occurrences: Ints) -> Vocabulary:

@@ -35,7 +35,7 @@ def explain(block: Block, row: int, fault: int, data: bytes) -> str:
     line = data.split(b"\n", row + 1)[row]
     match fault:
         case Fault.ENCODING:
-            return f"{_encoding_fault(line)}; convert the file with iconv -f ENCODING -t UTF-8"
+            return _encoding_fault(line)
         case Fault.NO_TAB if b"|||" in line:
             return r"no tab, but fast_align's '|||'; convert with: sed 's/ *||| */\t/'"
         case Fault.NO_TAB:
@@ -61,11 +61,11 @@ def _undecodable(data: bytes, line_count: int) -> Mask:
 
 def _encoding_fault(data: bytes) -> str:
     if b"\0" in data:
-        return "not UTF-8 text: it has NUL bytes, as UTF-16 does"
+        return r"a NUL byte; if this is UTF-16, convert with iconv -f UTF-16 -t UTF-8, or else with tr -d '\0'"
     try:
         data.decode()
     except UnicodeDecodeError as error:
-        return f"not UTF-8 (byte {error.start + 1} is 0x{data[error.start]:02x})"
+        return f"not UTF-8 (byte {error.start + 1} is 0x{data[error.start]:02x}); convert with iconv -f ... -t UTF-8"
     return ""
 
 
