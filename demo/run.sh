@@ -13,6 +13,9 @@ if [ -z "${SRC:-}${TGT:-}" ]; then
 elif [ ! -r "${SRC:-}" ] || [ ! -r "${TGT:-}" ]; then
     echo "demo: SRC and TGT must name two readable files, with a sentence on each line" >&2
     exit 2
+elif [[ $SRC == *.gz || $TGT == *.gz ]]; then
+    echo "demo: paste cannot join compressed files; unpack SRC and TGT first" >&2
+    exit 2
 fi
 
 echo "\$ paste $SRC $TGT | mr-align | mr-chunk | mr-reorder"
@@ -20,6 +23,7 @@ trap 'rm -f $out/partial.tsv' EXIT
 paste -- "$SRC" "$TGT" | mr-align | mr-chunk | mr-reorder >$out/partial.tsv
 mv $out/partial.tsv $out/monotonic.tsv
 
+printf '\nWhole chunks move and no word is changed, so the results are drafts, rough at the seams.\n'
 mr-cut source,ref,target $out/monotonic.tsv 2>/dev/null | LC_ALL=C awk -F'\t' '
     $2 != "" && $2 != $3 && shown++ < 5 {
         gsub(/[\001-\010\013-\037\177]/, "?")  # the corpus must not drive the terminal

@@ -54,7 +54,7 @@ def in_processes(function: Callable[[Item], Result], workers: int) -> Iterator[C
 
     context = multiprocessing.get_context("fork")
     with ProcessPoolExecutor(workers, context, lambda: _follow(multiprocessing.parent_process())) as pool:
-        pool.submit(int).result()  # forks now, before the caller starts threads that might hold a lock
+        pool.submit(int).result()  # forks now, while none of the caller's threads is at work and holds a lock
         yield lambda item: pool.submit(function, item).result()
 
 

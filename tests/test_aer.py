@@ -55,7 +55,7 @@ def test_one_based_gold_and_the_table(gold):
 
 
 def test_skipped_lines_and_lines_after_the_gold_are_left_out(gold):
-    result = scores(gold("a\tx\t0-0\nb\ty\t0-0\n"), "a\tx\t0-0\nb\ty\t\tmr:skip=align:too-long\nc\tz\t0-0\n")
+    result = scores(gold("a\tx\t0-0\nb\ty\t0-0\n\n"), "a\tx\t0-0\nb\ty\t\tmr:skip=align:too-long\nc\tz\t0-0\n")
     assert (result["aer"], result["pairs"], result["skipped"]) == (0, 1, 1)
 
 
@@ -73,8 +73,9 @@ def test_nothing_to_score_is_null(gold):
         ("1-1\n" * 100, "0-0\n" * 100, "--one-based"),
         ("a\tx\t0-0\n", "0-5\n", "stdin:1: a link lies outside"),
         ("a\tx\t0-0\n", "a\tx\n", "run mr-align"),
+        ("a\tx y\t0-0\n", "a\ty x\t0-1\n", "before mr-reorder"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_files_that_do_not_belong_together_are_refused(gold, truth, found, expected):
     assert expected in refusal(f"mr-aer {gold(truth)}", found)

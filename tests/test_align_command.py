@@ -102,6 +102,15 @@ def test_segmenting_is_decided_for_the_corpus_not_the_line(pairs):
     assert shell("mr-align", "it rains\t雨が降る\n" + pairs).rows[0][1] == "雨が降る"
 
 
+def test_a_partly_raw_corpus_is_pointed_out(pairs):
+    assert "part of the target has no spaces" in shell("mr-align", pairs * 3 + unspaced(pairs)).messages[0]
+
+
+def test_segment_overrides_a_model_that_may_come_through_a_pipe(trained):
+    command = f"mr-align --segment target --model <(gzip <{trained[0]})"
+    assert shell(command, "teacher\t先生は\n").rows[0][1] == "先生 は"
+
+
 def test_a_model_of_words_warns_of_text_without_spaces(pairs, trained):
     assert "has no spaces" in shell(f"mr-align --model {trained[0]}", unspaced(pairs)).messages[0]
 

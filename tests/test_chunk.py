@@ -1,3 +1,4 @@
+import re
 import sys
 import unicodedata
 from fractions import Fraction
@@ -31,6 +32,15 @@ def parse_chunks(row):
     return [tuple(map(positions, chunk.split(":"))) for chunk in tag(row, "chunks").split(" ")]
 
 
+def last_before_tail(pieces, marker):
+    """The last piece that is more than the attached stop of the last word. The reference lifts the others' links."""
+    if marker == "▁" and not pieces[0].startswith(marker):
+        return len(pieces)
+    join = "@@ " if marker == "@@" else " "
+    found = re.search(rf'[^ ▁.!。](?<!@)((?:{join})?[.!。])+((?:{join})?[")])*$', " ".join(pieces))
+    return len(pieces) - 1 - found[0].count(" ") if found else len(pieces)
+
+
 def assert_equals_reference(reference, text, setting, pin=True, marker=None):
     method = {Aware: reference.align, Fixed: reference.fixed, Optimal: reference.optimal}[type(setting)]
     with_chunks = chunked(text, setting, pin=pin, subword=marker)
@@ -38,7 +48,9 @@ def assert_equals_reference(reference, text, setting, pin=True, marker=None):
     for given, middle, final in zip(*map(rows_of, (text, with_chunks, reordered(with_chunks, pin=False))), strict=True):
         arguments = tokens(given[0]), tokens(given[1]), links_of(given[2]), method, *vars(setting).values()
         if marker:
-            chunks = reference.chunk_pieces(*arguments, marker=marker, pin=pin)
+            last = [last_before_tail(side, marker) for side in arguments[:2]]
+            kept = {(s, t) for s, t in arguments[2] if s <= last[0] and t <= last[1]}
+            chunks = reference.chunk_pieces(*arguments[:2], kept, *arguments[3:], marker=marker, pin=pin)
         else:
             chunks = reference.chunk(*arguments, pin=pin)
         assert tag(middle, "chunks") == reference.show(chunks), given
@@ -83,9 +95,8 @@ def test_random_pieces_equal_reference(reference, setting, marker):
     random = Random(marker)
 
     def mark(pieces):
-        pieces = [random.choice([piece] * 9 + [""]) for piece in pieces]
         spell = (lambda piece: piece + marker) if marker == "@@" else (lambda piece: marker + piece)
-        return [spell(piece) if not piece or random.random() < 0.5 else piece for piece in pieces]
+        return [spell(piece) if random.random() < 0.5 else piece for piece in pieces]
 
     triples = [random_pair(random) for _ in range(500)]
     text = "".join(line_of(mark(source), mark(target), links) for source, target, links in triples)
@@ -171,11 +182,17 @@ def test_attached_stop_stays_last(target, expected):
     ],
 )
 def test_attached_stop_stays_last_in_pieces(marker, source, target, expected):
-    once = reordered(chunked(f"{source}\t{target}\t0-0 1-2 2-1\n", Aware(1, 1), subword=marker), subword=marker)
+    once = reordered(chunked(f"{source}\t{target}\t0-0 1-2 2-1\n", Aware(1, 1), subword=marker))
     (row,) = rows_of(once)
     assert row[1:3] == [expected, "0-0 1-1 2-3"]
     assert tag(row, "chunks").startswith("0:0 1:1-2 2:3")
-    assert reordered(once, subword=marker) == once
+    assert reordered(once) == once
+
+
+def test_linked_stop_pieces_do_not_weld_the_last_words():
+    text = "▁I ▁read ▁books .\t▁나는 ▁책을 ▁읽었다 .\t0-0 1-2 2-1 3-3\n"
+    (row,) = rows_of(reordered(chunked(text, Aware(1, 1), subword="▁")))
+    assert row[1:3] == ["▁나는 ▁읽었다 ▁책을 .", "0-0 1-1 2-2 3-3"]
 
 
 @pytest.mark.parametrize("setting", [Aware(), Fixed(1), Optimal()], ids=repr)

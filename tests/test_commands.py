@@ -1,10 +1,13 @@
 """What every command owes a shell: help, exit codes, and a clean end."""
 
 import os
+import pty
+import re
 import select
 import shutil
 import signal
 import subprocess
+import termios
 from pathlib import Path
 
 import pytest
@@ -18,10 +21,14 @@ MODEL = ROOT / "tests/fixtures/format1.aligner"
 FILTERS = [f"mr-align --model {MODEL}", "mr-chunk", "mr-reorder", "mr-tokenize", "mr-cut target"]
 
 
+def hear_ctrl_c():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs inherit it ignored
+
+
 def start(command):
     """A filter that has answered its first line, and is waiting for more."""
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    process = subprocess.Popen(command.split(), env=ENVIRONMENT, bufsize=0, **pipes)
+    process = subprocess.Popen(command.split(), env=ENVIRONMENT, bufsize=0, preexec_fn=hear_ctrl_c, **pipes)
     process.stdin.write(LINE.encode())
     assert select.select([process.stdout], [], [], 200)[0], "no output while the input is open"
     assert b"x" in process.stdout.readline()
@@ -73,6 +80,23 @@ def test_the_ends_of_a_pipe(command, tmp_path):
     assert refusal(f"{command} in missing", cwd=tmp_path).endswith(": missing: No such file or directory")
     assert refusal(f"{command} .").endswith(": .: Is a directory")
     assert shell(command).out == ""
+
+
+def test_closed_and_full_standard_streams():
+    assert refusal("mr-align >&-", LINE) == "mr-align: standard output is closed"
+    assert shell("mr-cut target 2>&-", LINE).out == "x y\n"
+    assert "No space left" in refusal("mr-cut --help >/dev/full")
+
+
+@pytest.mark.parametrize("command", ["mr-align", "mr-chunk"])
+def test_progress_is_shown_on_a_terminal_only(command, tmp_path):
+    slow = f"(head -n 1; sleep 3; printf %s '{LINE}') | {command} >out"
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 80))
+    shell(f"{slow} 2>&{terminal}", LINE, cwd=tmp_path, pass_fds=[terminal])
+    assert re.search(r"reading \d\d:|lines/s|s/ lines", os.read(screen, 1 << 16).decode())
+    assert (tmp_path / "out").read_text().count("\n") == 2
+    assert not re.search("reading|lines/s|s/ lines", "".join(shell(slow, LINE, cwd=tmp_path).messages))
 
 
 @pytest.mark.parametrize("command", FILTERS)

@@ -34,7 +34,7 @@ def damaged(seed, count=2000, marker=None):
     for line in lines[:-1]:
         if marker:
             marked = {"@@": rb"\1@@", "▁": "▁".encode() + rb"\1"}[marker]
-            line = re.sub(rb"\b([st][0137])\b", marked, line)
+            line = re.sub(rb"\b([st][013457])\b", marked, line)
         for _ in range(random.choice([0, 1, 1, 2, 5])):
             at = random.choice([0, len(line), *random.choices(range(len(line) + 1), k=6)])
             line = line[:at] + random.choice(PIECES) + line[at + random.choice([0, 0, 0, 1, 3, 99]) :]
@@ -54,11 +54,11 @@ def test_what_one_stage_writes_the_next_reads_and_no_text_is_lost(seed, subword)
     setting = [Aware(1, 1), Fixed(1), Optimal(1)][seed]
     rechunked = chunk_block(block_of(data, on_error="pass", needs="links"), [setting], subword=subword).data
     for block in block_of(rechunked, needs="chunks"), block_of(data, on_error="pass", needs="chunks"):
-        result = reorder_block(block, subword=subword)
+        result = reorder_block(block)
         assert result.changed.sum() > 10
         once = result.lines.to_bytes()
         assert solid(once) == solid(data)
-        assert not reorder_block(block_of(once, needs="chunks"), subword=subword).changed.any()
+        assert not reorder_block(block_of(once, needs="chunks")).changed.any()
 
 
 @pytest.mark.parametrize("respacer", [tokenize, detokenize])

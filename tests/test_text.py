@@ -1,7 +1,7 @@
 import pytest
 from support import rows_of, shared, shell
 
-from mrtools.text.words import detokenize, is_unsegmented, tokenize
+from mrtools.text.words import detokenize, hidden_share, tokenize
 
 
 @pytest.mark.parametrize(
@@ -15,12 +15,23 @@ from mrtools.text.words import detokenize, is_unsegmented, tokenize
         ("2016년에 Python을 배웠다.", "2016년에 Python을 배웠다 ."),
         ("Er sagte „gut“.", "Er sagte „ gut “ ."),
         ("ＡＢ①½", "ＡＢ①½"),
+        ("He saw 東京 (Tokyo) at -5 degrees.", "He saw 東京 ( Tokyo ) at -5 degrees ."),
+        ("私はPythonが好き。", "私 は Python が 好き 。"),
+        ("the boys' books, 'A' and the girls' pens", "the boys ' books , ' A ' and the girls ' pens"),
         ("", ""),
     ],
 )
 def test_tokenize_and_back(raw, words):
     assert tokenize(raw) == tokenize(words) == words
     assert detokenize(words) == raw
+
+
+def test_subword_pieces_count_as_split_already():
+    assert hidden_share(["▁誰が 一番 に 着く か 私には 分かり ません 。", "私には@@ 分かりま@@ せんでした"]) == 0
+
+
+def test_a_link_between_whole_clauses_is_dropped_not_multiplied():
+    assert shell("mr-tokenize", "a " + "雨が降る" * 1000 + "\tx " + "下雨了" * 1000 + "\t0-0 1-1\n").rows[0][2] == "0-0"
 
 
 def test_a_line_is_split_alike_whatever_came_before():
@@ -42,5 +53,5 @@ def test_links_follow_their_words_and_stale_chunks_go():
 @pytest.mark.parametrize(("code", "expected"), [("ja", True), ("zh", True), ("ko", False), ("de", False)])
 def test_only_raw_unspaced_text_counts_as_unsegmented(code, expected):
     sentences = [row[1] for row in rows_of(shared(f"data/ntrex/en{code}.tsv").read_bytes().decode())]
-    assert is_unsegmented(sentences) == expected
-    assert not is_unsegmented([tokenize(sentence) for sentence in sentences])
+    assert hidden_share(sentences) > 0.8 if expected else hidden_share(sentences) < 0.01
+    assert hidden_share([tokenize(sentence) for sentence in sentences]) < 0.01

@@ -10,6 +10,7 @@ from mrtools.align.corpus import Corpus
 from mrtools.align.numbering import Ids
 from mrtools.align.table import Table
 from mrtools.kernels import helper, kernel
+from mrtools.notices import Progress, no_progress
 from mrtools.parallel import ordered_map
 from mrtools.stream.column import Ints, divide, offsets_of
 
@@ -28,7 +29,9 @@ class _Index(NamedTuple):
     sentences: Ids
 
 
-def count_cooccurrences(corpus: Corpus, threads: int, max_pairs: int = MAX_PAIRS) -> Table:
+def count_cooccurrences(
+    corpus: Corpus, threads: int, progress: Progress = no_progress, max_pairs: int = MAX_PAIRS
+) -> Table:
     occurrences = corpus.vocabulary.occurrences
     firsts = offsets_of(occurrences)
     index = _Index(corpus.forms, corpus.offsets, corpus.word_of_form, firsts, np.empty(firsts[-1], np.int32))
@@ -36,7 +39,8 @@ def count_cooccurrences(corpus: Corpus, threads: int, max_pairs: int = MAX_PAIRS
     tasks = divide(firsts, _OCCURRENCES_PER_TASK)
     parts: list[Table] = []
     share, size = MIN_SHARE, 0
-    for task, part in zip(tasks, ordered_map(partial(_count, index), tasks, threads), strict=True):
+    counted = progress(ordered_map(partial(_count, index), tasks, threads), "counting pairs", len(tasks))
+    for task, part in zip(tasks, counted, strict=True):
         parts.append(part if share == MIN_SHARE else _thin(part, share * occurrences[slice(*task)]))
         size += len(parts[-1].counts)
         while size > max_pairs:

@@ -1,11 +1,13 @@
 """A saved aligner: one NumPy archive of plain arrays (docs/aligner.md), written atomically and checked when read."""
 
 import os
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from xopen import xopen
 
 from mrtools.align.aligner import Aligner
 from mrtools.align.corpus import Vocabulary
@@ -62,7 +64,7 @@ def save(aligner: Aligner, path: Path) -> None:
 def load(path: Path) -> Aligner:
     with path.open("rb") as file:
         try:
-            archive = np.load(file, allow_pickle=False)
+            archive = np.load(BytesIO(xopen(file, "rb", threads=0).read()), allow_pickle=False)
             version = int(archive[_VERSION])
             arrays = {name: archive[name] for name in _TYPES} if version == FORMAT else {}
         except Exception as error:  # zip and NumPy have many ways to fail on a foreign file

@@ -1,6 +1,5 @@
 """Expectation maximisation: co-occurrence, one pass of Model 1, then the HMMs."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -14,27 +13,27 @@ from mrtools.align.lanes import Floats
 from mrtools.align.lexicon import Lexicon
 from mrtools.align.table import Table
 from mrtools.kernels import kernel
+from mrtools.notices import Progress, no_progress
 from mrtools.parallel import ordered_map
 from mrtools.stream.column import divide, offsets_of
 
-PASSES = MODEL_ONE_COUNTS, HMM_COUNTS, HMM_COUNTS  # more passes fit small corpora worse and large ones no better
+PASSES = MODEL_ONE_COUNTS, HMM_COUNTS, HMM_COUNTS  # a third HMM pass helped Japanese and hurt the rest
 _CELLS_PER_TASK = 1 << 19
 
 
-def train(corpus: Corpus, threads: int, progress: Callable[[float], object]) -> tuple[Table, Floats]:
-    """The pair counts and both directions' jumps. `progress` is given the share that is done.
+def train(corpus: Corpus, threads: int, progress: Progress = no_progress) -> tuple[Table, Floats]:
+    """The pair counts and both directions' jumps.
 
     Tasks depend on the corpus alone and are summed in order, so the result is the same for any number of threads.
     """
-    table, jumps = count_cooccurrences(corpus, threads), first_jumps()
+    table, jumps = count_cooccurrences(corpus, threads, progress), first_jumps()
     tasks = _divide(corpus)
-    for done, goal in enumerate(PASSES):
+    for number, goal in enumerate(PASSES, 1):
         work = partial(_expect, corpus, Lexicon.of(corpus.vocabulary, table), lay_out(jumps), goal)
         counts, jump_counts = np.zeros(len(table.counts)), np.zeros(jumps.shape)
-        for (_, end), found in zip(tasks, ordered_map(work, tasks, threads), strict=True):
+        for found in progress(ordered_map(work, tasks, threads), f"pass {number} of {len(PASSES)}", len(tasks)):
             _add_counts(found, counts)
             jump_counts[:, : found.jump_counts.shape[1]] += found.jump_counts
-            progress((done + end / len(corpus)) / len(PASSES))
         table.counts[:] = counts
         table = table.select(counts > 0)
         if goal == HMM_COUNTS:

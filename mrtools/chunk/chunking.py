@@ -14,7 +14,7 @@ from mrtools.stream.column import Column, Ints, concatenate
 from mrtools.stream.links import Links
 from mrtools.stream.output import Output
 from mrtools.stream.tokens import Tokens
-from mrtools.text.stops import body_lengths
+from mrtools.text.stops import attached_tails, body_lengths
 from mrtools.text.subwords import OPENS, Words, group_pieces
 
 
@@ -40,7 +40,8 @@ def chunk_block(block: Block, settings: Sequence[Setting], pin: bool = True, sub
         lines = lines.with_variant(Column.of(setting.label.encode() for setting in settings).take(setting_of))
     last_tokens = block.source.offsets[1:][block.workable] - 1
     count = sum(int((chunks.source[last_tokens] + 1).sum()) for chunks in variants)
-    return Output.of(block, lines, chunked=len(last_tokens) * len(settings), chunks=count)
+    unlinked = int((block.workable & (np.diff(block.links.offsets) == 0)).sum())
+    return Output.of(block, lines, chunked=len(last_tokens) * len(settings), chunks=count, unlinked=unlinked)
 
 
 def find_chunks(
@@ -51,7 +52,8 @@ def find_chunks(
     if subword == OPENS:
         for words in source, target:
             _check_word_starts(words, int(block.workable.sum()))
-    bodies = _bodies(block, source, target, pin)
+    links = _without_tail_pieces(block) if pin and subword else block.links
+    bodies = _bodies(block, links, source, target, pin)
     linked = np.flatnonzero(np.diff(bodies.links.offsets))
     variants = []
     for setting in settings:
@@ -74,16 +76,24 @@ def _check_word_starts(words: Words, line_count: int) -> None:
         )
 
 
-def _bodies(block: Block, source: Words, target: Words, pin: bool) -> Bodies:
+def _without_tail_pieces(block: Block) -> Links:
+    """In `▁book .` the stop is a piece, not a word. Lifted, a link between two such would weld the last words."""
+    links, lines, workable = block.links, block.links.lines, np.flatnonzero(block.workable)
+    keep = np.ones(len(lines), bool)
+    for side, positions in (block.source, links.source), (block.target, links.target):
+        last_kept = side.offsets[1:].copy()
+        last_kept[workable] = attached_tails(side, workable)[0]
+        keep &= side.offsets[lines] + positions <= last_kept[lines]
+    return Links.collect(lines[keep], links.source[keep], links.target[keep], len(block))
+
+
+def _bodies(block: Block, links: Links, source: Words, target: Words, pin: bool) -> Bodies:
     n, m = (body_lengths(w.text, block.workable) if pin else w.text.counts * block.workable for w in (source, target))
-    lines = block.links.lines
-    s, t = (
-        _lift(block.links.source, lines, block.source, source),
-        _lift(block.links.target, lines, block.target, target),
-    )
+    lines = links.lines
+    s, t = _lift(links.source, lines, block.source, source), _lift(links.target, lines, block.target, target)
     inside = (s < n[lines]) & (t < m[lines])
-    links = Links.collect(lines[inside], s[inside], t[inside], len(block))
-    return Bodies(source.text.offsets[:-1], n, target.text.offsets[:-1], m, links)
+    lifted = Links.collect(lines[inside], s[inside], t[inside], len(block))
+    return Bodies(source.text.offsets[:-1], n, target.text.offsets[:-1], m, lifted)
 
 
 def _lift(positions: Ints, lines: Ints, pieces: Tokens, words: Words) -> Ints:

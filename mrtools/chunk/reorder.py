@@ -12,7 +12,6 @@ from mrtools.stream.lines import Lines, shield_edges
 from mrtools.stream.links import Links
 from mrtools.stream.tokens import Tokens
 from mrtools.text.stops import attached_tails
-from mrtools.text.subwords import CONTINUES, group_pieces
 
 
 class Reordered(NamedTuple):
@@ -20,16 +19,18 @@ class Reordered(NamedTuple):
     changed: Mask  # where the token sequence differs from the input's
 
 
-def reorder_block(block: Block, pin: bool = True, subword: str | None = None) -> Reordered:
+def reorder_block(block: Block, pin: bool = True) -> Reordered:
     """Rewrite target, links and chunks, and keep the target as it was in `mr:ref`."""
     if block.chunks is None:
         raise ValueError('the block must be read with Rules(needs="chunks")')
     workable, target, token_lines = block.workable, block.target, block.target.lines
-    source_chunk = np.where(workable[block.source.lines], block.chunks.source, -1)
-    target_chunk = np.where(workable[token_lines], block.chunks.target, -1)
-    tokens, tails = _detach_tails(block, target_chunk, workable & pin, subword)
+    chunks = Chunks(
+        np.where(workable[block.source.lines], block.chunks.source, -1),
+        np.where(workable[token_lines], block.chunks.target, -1),
+    )
+    tokens, tails = _detach_tails(block, chunks, workable & pin)
 
-    order = np.argsort(token_lines * MAX_TOKENS + target_chunk.clip(min=0), kind="stable")
+    order = np.argsort(token_lines * MAX_TOKENS + chunks.target.clip(min=0), kind="stable")
     text = concatenate(Tokens(tokens.take(order), target.offsets).joined(), tails)
     changed = np.fromiter(map(bytes.__ne__, text.to_list(), target.joined().to_list()), bool, len(block))
 
@@ -39,9 +40,8 @@ def reorder_block(block: Block, pin: bool = True, subword: str | None = None) ->
         target=choose(workable, shield_edges(text), lines.target),
         links=block.links_or_copy(_move_links(block, order)),
     )
-    lines = lines.with_tag(
-        "chunks", Chunks(source_chunk, target_chunk[order]).to_column(block.source, target), workable
-    )
+    written = Chunks(chunks.source, chunks.target[order]).to_column(block.source, target)
+    lines = lines.with_tag("chunks", written, workable)
     return Reordered(lines.with_tag("ref", block.lines.target, workable & ~lines.tag("ref")[1]), changed)
 
 
@@ -53,31 +53,26 @@ def _move_links(block: Block, order: Ints) -> Links:
     return Links.collect(lines, block.links.source, place[first + block.links.target] - first, len(block))
 
 
-def _detach_tails(block: Block, target_chunk: Ints, rows: Mask, subword: str | None) -> tuple[Column, Column]:
+def _detach_tails(block: Block, chunks: Chunks, rows: Mask) -> tuple[Column, Column]:
     """Take the stop off a last word that is about to move. Returns the tokens without it, and it for each line.
 
-    Subword pieces that are all stop are left empty, and go to the last chunk in `target_chunk`.
+    Subword pieces that are all tail are left empty, and are given to the last chunk in `chunks`.
     """
-    assert block.chunks is not None
     data, starts, ends = block.target.text
     lines = np.flatnonzero(rows)
-    last, last_chunk = block.target.offsets[lines + 1] - 1, block.chunks.source[block.source.offsets[lines + 1] - 1]
-    words = group_pieces(block.target, subword)
-    last_words = words.text.text.take(words.of_piece[last])
-    sizes = attached_tails(last_words)
-    moves = (sizes > 0) & (target_chunk[last] != last_chunk)
-    lines, last, last_chunk, cut = lines[moves], last[moves], last_chunk[moves], (last_words.ends - sizes)[moves]
+    last, last_chunk = block.target.offsets[lines + 1] - 1, chunks.source[block.source.offsets[lines + 1] - 1]
+    moves = chunks.target[last] != last_chunk
+    lines, last, last_chunk = lines[moves], last[moves], last_chunk[moves]
+    holders, cuts = attached_tails(block.target, lines)
 
-    holder = np.searchsorted(words.pieces.ends, cut)  # the piece with the last byte before the tail
-    marker = len(CONTINUES) * (subword == CONTINUES) * (holder < last)
     tails = Column(data, *np.zeros((2, len(block)), np.int64))
-    tails.starts[lines], tails.ends[lines] = ends[holder] - marker - (words.pieces.ends[holder] - cut), ends[last]
+    tails.starts[lines], tails.ends[lines] = cuts, ends[last]
     ends = ends.copy()
-    ends[holder] = tails.starts[lines]
-    for extra in range(1, (last - holder).max(initial=0) + 1):
-        within = holder + extra <= last
-        pieces = holder[within] + extra
-        ends[pieces], target_chunk[pieces] = starts[pieces], last_chunk[within]
+    ends[holders] = cuts
+    for extra in range(1, (last - holders).max(initial=0) + 1):
+        within = holders + extra <= last
+        pieces = holders[within] + extra
+        ends[pieces], chunks.target[pieces] = starts[pieces], last_chunk[within]
     return Column(data, starts, ends), tails
 
 

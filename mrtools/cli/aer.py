@@ -46,6 +46,7 @@ def main(gold: str, files: list[str], one_based: bool, as_json: bool, on_error: 
     else:
         shown = {name: "undefined" if value is None else f"{value:.2f}" for name, value in measures.items()}
         write("".join(f"{name:<10} {value}\n" for name, value in (shown | facts).items()).encode())
+    left_out = [f"{result.skipped:,} left out"] if result.skipped else []
     after = [f"{result.unscored:,} after the gold pairs"] if result.unscored else []
-    tally = Counter(read=result.pairs + result.skipped + result.unscored, tagged=result.skipped)
-    close_with(tally, f"{result.pairs:,} scored", *after)
+    tally = Counter(read=result.pairs + result.skipped + result.unscored)
+    close_with(tally, f"{result.pairs:,} scored", *left_out, *after)

@@ -5,7 +5,7 @@ import click
 
 from mrtools.cli import options
 from mrtools.cli.command import Filter
-from mrtools.cli.pipes import close_with, counted, progress_bar, read_input, write_outputs
+from mrtools.cli.pipes import close_with, counted, read_input, show_progress, write_outputs
 
 _SIDES = {"auto": None, "source": (True, False), "target": (False, True), "both": (True, True), "none": (False, False)}
 
@@ -31,8 +31,10 @@ def main(files: list[str], save: Path | None, model: Path | None, segment: str, 
       paste train.en train.ja | mr-align --save enja.aligner > train.tsv
       paste dev.en dev.ja | mr-align --model enja.aligner | cut -f3
     """
-    if model and (save or segment != "auto"):
-        raise click.UsageError("--save and --segment are for training; --model applies an aligner as it was saved")
+    if model and save:
+        raise click.UsageError("--save is for training, and --model does not train")
+    if save == Path("-"):
+        raise click.UsageError("--save needs a file name: standard output is for the aligned pairs")
     batches = read_input(files)
     from mrtools.align import storage
     from mrtools.align.jobs import align_stream, learn_and_align
@@ -40,12 +42,11 @@ def main(files: list[str], save: Path | None, model: Path | None, segment: str, 
 
     rules = Rules("align", on_error)
     if model:
-        outputs = align_stream(storage.load(model), batches, rules, threads)
+        outputs = align_stream(storage.load(model), batches, rules, threads, _SIDES[segment])
     else:
         if save:
             storage.check_destination(save)
-        with progress_bar(total=1, bar_format="{desc}: training {percentage:3.0f}%|{bar}| {remaining} left") as show:
-            aligner, outputs = learn_and_align(batches, rules, threads, _SIDES[segment], show)
+        aligner, outputs = learn_and_align(batches, rules, threads, _SIDES[segment], show_progress)
         if save:
             storage.save(aligner, save)
     tally = write_outputs(outputs)

@@ -56,7 +56,11 @@ _COUNTS, _NUMBERS = CommaList(_count, "a whole number from 1"), CommaList(_exact
 )
 @click.option("--rate", "rates", type=_NUMBERS, default="1", metavar="R", help="optimal: target words per source word.")
 @click.option("--no-pin", is_flag=True, help="Treat the final stop as a word like any other, as the paper does.")
-@options.subword
+@click.option(
+    "--subword",
+    type=click.Choice(["@@", "▁"]),
+    help="Tokens are pieces with this marker (BPE or SentencePiece); work on whole words.",
+)
 @options.on_error
 @options.threads
 def main(
@@ -88,7 +92,8 @@ def main(
     rules = Rules("chunk", on_error, needs="links")
     outputs = map_blocks(lambda b: chunk_block(b, settings, not no_pin, subword), read_input(files), rules, threads)
     tally = write_outputs(outputs)
-    close_with(tally, f"{tally['chunks'] / max(tally['chunked'], 1):.1f} chunks a pair")
+    unlinked = [f"{tally['unlinked']:,} without links"] if tally["unlinked"] else []
+    close_with(tally, f"{tally['chunks'] / max(tally['chunked'], 1):.1f} chunks a pair", *unlinked)
 
 
 def _settings(

@@ -21,14 +21,21 @@ class Filter(click.Command):
         super().__init__(*args, **options)
         click.version_option(__version__, prog_name=self.name)(self)
 
+    def main(self, *args: Any, **options: Any) -> Any:
+        handler = logging.StreamHandler()
+        clear_bar = "\r\x1b[K" if os.isatty(2) else ""
+        handler.setFormatter(logging.Formatter(f"{clear_bar}{self.name}: %(message)s"))
+        logger.addHandler(handler)
+        try:
+            return super().main(*args, **options)
+        except OSError as error:
+            _exit(1, f"{error.filename}: {error.strerror}" if error.filename else str(error))
+
     def invoke(self, ctx: click.Context) -> NoReturn:
+        if sys.stdout is None:  # the next file opened would take its place
+            _exit(1, "standard output is closed")
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread per core that nothing uses
         gc.set_threshold(200_000)  # collecting during the imports takes a fifth of start-up
-        handler = logging.StreamHandler()
-        handler.setFormatter(
-            logging.Formatter(("\r\x1b[K" if sys.stderr.isatty() else "") + f"{self.name}: %(message)s")
-        )
-        logger.addHandler(handler)
         signal.signal(signal.SIGTERM, _raise_terminated)
         try:
             super().invoke(ctx)
@@ -40,8 +47,6 @@ class Filter(click.Command):
             _die_by(signal.SIGTERM, "terminated")
         except DataError as error:
             _exit(1, str(error))
-        except OSError as error:
-            _exit(1, f"{error.filename}: {error.strerror}" if error.filename else str(error))
         except MemoryError:
             _exit(1, "out of memory")
         except BrokenExecutor:

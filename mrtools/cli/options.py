@@ -25,12 +25,6 @@ on_error = click.option(
     help="At a malformed line: stop, pass it on tagged mr:skip, or drop it.",
 )
 
-subword = click.option(
-    "--subword",
-    type=click.Choice(["@@", "▁"]),
-    help="Tokens are pieces with this marker (BPE or SentencePiece); work on whole words.",
-)
-
 
 class CommaList(click.ParamType):  # type: ignore[type-arg]
     """Values between commas, each read by a function that raises ValueError."""

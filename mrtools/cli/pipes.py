@@ -2,19 +2,20 @@
 
 import fcntl
 import os
+import stat
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
-from mrtools.notices import logger
+from mrtools.notices import Item, logger
 from mrtools.stream.files import BATCH_BYTES, Batch, read_batches
 
 if TYPE_CHECKING:
     from mrtools.stream.output import Output
 
-_STDIN, _STDOUT = 0, 1
+_STDIN, _STDOUT, _STDERR = 0, 1, 2
 
 
 def read_input(paths: Sequence[str]) -> Iterator[Batch]:
@@ -47,24 +48,31 @@ def write(data: bytes) -> None:
 
 def write_outputs(outputs: Iterable["Output"]) -> Counter[str]:
     tally: Counter[str] = Counter()
-    with progress_bar(unit=" lines", unit_scale=True, hidden=os.isatty(_STDOUT)) as show:
+    # In the middle of a pipeline, the count would overwrite that of the last stage; on the screen, the data.
+    midway = all(stat.S_ISFIFO(os.fstat(end).st_mode) for end in (_STDIN, _STDOUT))
+    bar = None if midway or os.isatty(_STDOUT) else _progress_bar(None, "", unit=" lines", unit_scale=True)
+    with nullcontext() if bar is None else bar:
         for output in outputs:
             write(output.data)
             tally.update(output.tally)
-            show(tally["read"])
+            if bar is not None:
+                bar.update(output.tally["read"])
     return tally
 
 
-@contextmanager
-def progress_bar(hidden: bool = False, **style: Any) -> Iterator[Callable[[float], object]]:
-    """Yields a function to call with the amount done so far."""
-    if hidden or not sys.stderr.isatty():
-        yield float
-        return
+def show_progress(steps: Iterable[Item], phase: str, total: int | None) -> Iterable[Item]:
+    style = "{desc} {percentage:3.0f}%|{bar}| {remaining} left" if total else "{desc} {elapsed}"
+    bar = _progress_bar(steps, f": {phase}", total=total, bar_format=style)
+    return steps if bar is None else bar
+
+
+def _progress_bar(steps: Iterable[Any] | None, phase: str, **style: Any) -> Any:
+    if not os.isatty(_STDERR):
+        return None
     from tqdm import tqdm
 
-    with tqdm(desc=os.path.basename(sys.argv[0]), leave=False, delay=1, **style) as bar:
-        yield lambda done: bar.update(done - bar.n)
+    tqdm.monitor_interval = 0  # no thread of its own: workers may be forked later
+    return tqdm(steps, os.path.basename(sys.argv[0]) + phase, leave=False, delay=0.5, **style)
 
 
 def close_with(tally: Counter[str], *results: str, skips: bool = True) -> None:

@@ -13,12 +13,9 @@ from mrtools.cli.pipes import close_with, read_input, write_outputs
 @click.option("--changed", is_flag=True, help="Drop the pairs whose target stays as it was.")
 @click.option("--unique", is_flag=True, help="Keep one of each distinct target among a pair's variants.")
 @click.option("--no-pin", is_flag=True, help="Let a final stop that is attached to the last word move with it.")
-@options.subword
 @options.on_error
 @options.threads
-def main(
-    files: list[str], changed: bool, unique: bool, no_pin: bool, subword: str | None, on_error: Any, threads: int
-) -> None:
+def main(files: list[str], changed: bool, unique: bool, no_pin: bool, on_error: Any, threads: int) -> None:
     """Put the chunks of each target in the order of their source words.
 
     Reads the output of mr-chunk from FILES or standard input. Rewrites the target, the links and mr:chunks, and keeps
@@ -37,7 +34,7 @@ def main(
 
     def outputs() -> Iterator[Output]:
         rules, variants = Rules("reorder", on_error, needs="chunks"), DistinctVariants()
-        results = map_blocks(lambda b: (b, reorder_block(b, not no_pin, subword)), read_input(files), rules, threads)
+        results = map_blocks(lambda b: (b, reorder_block(b, not no_pin)), read_input(files), rules, threads)
         for block, (lines, differs) in results:
             keep = differs | (not changed)
             if unique:

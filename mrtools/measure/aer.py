@@ -49,6 +49,7 @@ def signature(base: int) -> str:
 class _Alignments(NamedTuple):
     places: list[str]  # `file:line` of each line
     lengths: Ints  # [side, line]: tokens, or -1 on a line of bare links
+    targets: list[bytes]
     skipped: Mask
     sure: Ints  # keys of links
     every: Ints
@@ -57,10 +58,14 @@ class _Alignments(NamedTuple):
 
 def score(gold_blocks: Iterable[Block], blocks: Iterable[Block]) -> Score:
     """The input may go on after the gold pairs, if both have the text to show that they start alike."""
+    gold_blocks = list(gold_blocks)
     gold = _gather(gold_blocks, None)
+    if (gold.lengths >= 0).any():  # among pairs, unlike bare links, blank lines at the end stand for nothing
+        used = max(np.flatnonzero(gold.lengths[0] >= 0)[-1], unpack_keys(gold.every)[0].max(initial=0)) + 1
+        gold = _gather(gold_blocks, int(used))._replace(total=int(used))
     count = gold.total
     found = _gather(blocks, count)
-    if found.total < count or (found.total > count and (not count or min(gold.lengths.min(), found.lengths.min()) < 0)):
+    if found.total < count or (found.total > count and (not count or min(gold.lengths.max(), found.lengths.max()) < 0)):
         advice = f"; if the gold pairs come first, use head -n {count}" if found.total > count > 0 else ""
         raise DataError(f"the input has {found.total:,} lines, but the gold file has {count:,}{advice}")
     scored = ~(gold.skipped | found.skipped)
@@ -73,22 +78,21 @@ def score(gold_blocks: Iterable[Block], blocks: Iterable[Block]) -> Score:
 def _gather(blocks: Iterable[Block], limit: int | None) -> _Alignments:
     none = np.empty(0, np.int64)
     places: list[str] = []
+    targets: list[bytes] = []
     lengths, skipped, sure, possible, total = [none.reshape(2, 0)], [none > 0], [none], [none], 0
     for block in blocks:
         if limit is None or total < limit:
             places += (f"{block.name}:{number}" for number in block.numbers.tolist())
             lengths.append(np.where(block.lines.width > 1, [block.source.counts, block.target.counts], -1))
+            targets += block.lines.target.to_list()
             skipped.append(block.skipped)
             sure.append(block.links.keys(total))
             possible.append(block.possible.keys(total))
         total += len(block)
-    kept = (
-        keys[unpack_keys(keys)[0] < (limit or total)]
-        for keys in (np.concatenate(sure), np.unique(np.concatenate(sure + possible)))
-    )
-    return _Alignments(
-        places, np.hstack(lengths)[:, :limit], np.concatenate(skipped)[:limit], next(kept), next(kept), total
-    )
+    every = np.unique(np.concatenate(sure + possible))
+    links = (keys[unpack_keys(keys)[0] < (limit or total)] for keys in (np.concatenate(sure), every))
+    by_line = np.hstack(lengths)[:, :limit], targets, np.concatenate(skipped)[:limit]
+    return _Alignments(places, *by_line, next(links), next(links), total)
 
 
 def _check_fit(gold: _Alignments, found: _Alignments, scored: Mask) -> None:
@@ -101,6 +105,12 @@ def _check_fit(gold: _Alignments, found: _Alignments, scored: Mask) -> None:
             f"{found.places[line]}: {ours} tokens, but {gold.places[line]} has {theirs}; "
             "the gold pairs must come first, with the gold file's tokens"
         )
+    for line in np.flatnonzero(scored).tolist():
+        words, gold_words = (side.targets[line].split() for side in (found, gold))
+        if words != gold_words and sorted(words) == sorted(gold_words):
+            raise DataError(
+                f"{found.places[line]}: the target of {gold.places[line]} in another order; score before mr-reorder"
+            )
     for links, text, advice in (gold, found, "--one-based"), (found, gold, "links that count from 0"):
         lines, *positions = unpack_keys(links.every)
         lengths = text.lengths[:, lines]

@@ -43,7 +43,7 @@ def explain(block: Block, row: int, fault: int, data: bytes) -> str:
         case Fault.LINKS:
             return _explain_links(block, row, line)
         case Fault.NO_LINKS:
-            return "no links in column 3; run mr-align first"
+            return "no column 3 with links; run mr-align first, or paste links there"
     written, present = block.lines.tag("chunks")
     if not present[row]:
         return "no mr:chunks tag; run mr-chunk first"
@@ -61,7 +61,7 @@ def _undecodable(data: bytes, line_count: int) -> Mask:
 
 def _encoding_fault(data: bytes) -> str:
     if b"\0" in data:
-        return r"a NUL byte; if this is UTF-16, convert with iconv -f UTF-16 -t UTF-8, or else with tr -d '\0'"
+        return r"a NUL byte: UTF-16 (convert with iconv), a zip or tar archive (unpack it), or stray (tr -d '\0')"
     try:
         data.decode()
     except UnicodeDecodeError as error:

@@ -10,6 +10,7 @@ from xopen import xopen
 from mrtools.errors import DataError
 
 BATCH_BYTES = 1 << 19
+_BATCH_LINES = 1 << 14
 MAX_LINE_BYTES = 1 << 25
 _STALL_SECONDS = 0.05
 
@@ -29,11 +30,24 @@ def read_batches(file: BufferedReader, name: str) -> Iterator[Batch]:
         if (data.find(b"\n") if end else len(data)) > MAX_LINE_BYTES:
             raise DataError(f"{name}:{number}: the line is longer than {MAX_LINE_BYTES >> 20} MiB; only LF ends a line")
         if end:
-            yield Batch(name, number, data[:end])
-            number += data.count(b"\n")
+            for lines, count in _limit_lines(data[:end]):
+                yield Batch(name, number, lines)
+                number += count
         rest = data[end:]
     if rest:
         yield Batch(name, number, rest + b"\n")
+
+
+def _limit_lines(data: bytes) -> Iterator[tuple[bytes, int]]:
+    """Parts of `data`, each with its number of lines. Memory goes by lines too, and they may all be blank."""
+    count = data.count(b"\n")
+    if count <= _BATCH_LINES:
+        yield data, count
+        return
+    lines = data.split(b"\n")[:-1]
+    for start in range(0, count, _BATCH_LINES):
+        part = lines[start : start + _BATCH_LINES]
+        yield b"\n".join(part) + b"\n", len(part)
 
 
 def _read_pieces(file: BufferedReader, name: str) -> Iterator[bytes]:

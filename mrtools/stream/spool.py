@@ -32,6 +32,9 @@ class Spool:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 - closed by `close`
         self._entries: list[_Entry] = []
 
+    def __len__(self) -> int:
+        return len(self._entries)
+
     def close(self) -> None:
         self._file.raw.close()  # not the buffer, which would try a failed write again
 

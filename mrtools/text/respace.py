@@ -14,6 +14,8 @@ from mrtools.stream.tokens import Tokens, split_tokens
 Respacer = Callable[[str], str]
 Sides = tuple[bool, bool]  # source, target
 
+MAX_SPREAD = 100  # a link that would become more links than this joined whole clauses, says nothing, and is dropped
+
 
 def respace_block(block: Block, respacer: Respacer, sides: Sides = (True, True)) -> Lines:
     """Apply a function that only adds or removes spaces. Links are carried over; chunks that no longer fit go."""
@@ -53,7 +55,8 @@ def _carry(links: Links, block: Block, source: tuple[Ints, Ints], target: tuple[
     lines = links.lines
     s, t = block.source.offsets[lines] + links.source, block.target.offsets[lines] + links.target
     (source_first, source_count), (target_first, target_count) = source, target
-    offsets = offsets_of(source_count[s] * target_count[t])
+    spread = source_count[s] * target_count[t]
+    offsets = offsets_of(spread * (spread <= MAX_SPREAD))
     link = owners(offsets)
     across, down = np.divmod(np.arange(len(link)) - offsets[link], target_count[t][link])
     return Links.collect(lines[link], source_first[s][link] + across, target_first[t][link] + down, len(block))

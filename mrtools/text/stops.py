@@ -5,11 +5,13 @@ import unicodedata
 import numpy as np
 
 from mrtools.kernels import helper, kernel
-from mrtools.stream.column import Bytes, Column, Ints, Mask
+from mrtools.stream.column import Bytes, Column, Ints, Mask, as_array, starts_with
 from mrtools.stream.tokens import Tokens
 from mrtools.text.characters import previous_character, read_character
+from mrtools.text.subwords import CONTINUES, OPENS
 
 _STOP, _CLOSER = 1, 2
+_CONTINUES, _OPENS = as_array(CONTINUES.encode()), as_array(OPENS.encode())
 
 
 def _character_kinds() -> Bytes:
@@ -32,11 +34,16 @@ def body_lengths(words: Tokens, rows: Mask) -> Ints:
     return lengths
 
 
-def attached_tails(words: Column) -> Ints:
-    """The bytes of tail at the end of each word, as in `읽었다."`. 0 if there is none, or no word before it."""
-    sizes = np.zeros(len(words.starts), np.int64)
-    _measure_tails(words, _KINDS, sizes)
-    return sizes
+def attached_tails(tokens: Tokens, lines: Ints) -> tuple[Ints, Ints]:
+    """For each of `lines`, the token and the byte at which a tail starts that is attached to the last word.
+
+    That is the `."` of `읽었다."`, also when it is spelt in pieces: `읽었다@@ .@@ "` or `▁읽었다 . "`.
+    A line without one gets its last token and its end.
+    """
+    holders = tokens.offsets[lines + 1] - 1
+    cuts = tokens.text.ends[holders]
+    _find_attached(tokens.text, tokens.offsets[lines], _KINDS, holders, cuts)
+    return holders, cuts
 
 
 @kernel
@@ -50,13 +57,32 @@ def _cut_tails(words: Tokens, kinds: Bytes, lengths: Ints) -> None:
 
 
 @kernel
-def _measure_tails(words: Column, kinds: Bytes, sizes: Ints) -> None:
-    for word in range(len(sizes)):
-        first, last = words.starts[word], words.ends[word]
-        end = _skip_characters(words.data, first, last, kinds, _CLOSER)
-        start = _skip_characters(words.data, first, end, kinds, _STOP)
-        if first < start < end:
-            sizes[word] = last - start
+def _find_attached(tokens: Column, firsts: Ints, kinds: Bytes, holders: Ints, cuts: Ints) -> None:
+    for line in range(len(firsts)):
+        token, end = _skip_in_word(tokens, firsts[line], holders[line], cuts[line], kinds, _CLOSER)
+        token, cut = _skip_in_word(tokens, firsts[line], token, end, kinds, _STOP)
+        stem = tokens.starts[token]
+        stem += len(_OPENS) * starts_with(tokens.data, stem, cut, _OPENS)
+        if stem < cut < end:
+            holders[line], cuts[line] = token, cut
+
+
+@helper
+def _skip_in_word(tokens: Column, first: int, token: int, at: int, kinds: Bytes, kind: int) -> tuple[int, int]:
+    """Go back from byte `at` of `token` over one kind of character, through the pieces of one word."""
+    data, starts, ends = tokens
+    marks_openings = starts_with(data, starts[first], ends[first], _OPENS)
+    while True:
+        at = _skip_characters(data, starts[token], at, kinds, kind)
+        if at > starts[token] or token == first:
+            return token, at
+        marker = ends[token - 1] - len(_CONTINUES)
+        if marker >= starts[token - 1] and starts_with(data, marker, ends[token - 1], _CONTINUES):
+            token, at = token - 1, marker
+        elif marks_openings:
+            token, at = token - 1, ends[token - 1]
+        else:
+            return token, at
 
 
 @helper

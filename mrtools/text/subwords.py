@@ -13,14 +13,13 @@ CONTINUES, OPENS = "@@", "▁"
 class Words(NamedTuple):
     text: Tokens  # the words, spelt without markers
     of_piece: Ints  # for each piece, its row in `text`
-    pieces: Column  # the pieces without their markers, in the buffer of `text`
 
 
 def group_pieces(pieces: Tokens, marker: str | None) -> Words:
     """Without a marker, each piece is a word."""
     data, starts, ends = pieces.text
     if marker is None:
-        return Words(pieces, np.arange(len(starts)), pieces.text)
+        return Words(pieces, np.arange(len(starts)))
     code = marker.encode()
     if marker == OPENS:
         first = _has(pieces.text, code, starts)
@@ -31,7 +30,7 @@ def group_pieces(pieces: Tokens, marker: str | None) -> Words:
     first[pieces.offsets[:-1][pieces.counts > 0]] = True
     spelt, words_before = concatenate(bare), offsets_of(first)
     text = Column.packed(spelt.data, np.append(spelt.starts[first], len(spelt.data)))
-    return Words(Tokens(text, words_before[pieces.offsets]), words_before[1:] - 1, spelt)
+    return Words(Tokens(text, words_before[pieces.offsets]), words_before[1:] - 1)
 
 
 def _has(pieces: Column, code: bytes, at: Ints) -> Mask:
