@@ -16,7 +16,6 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 
 from mrtools.notices import notify_once
 
@@ -41,8 +40,7 @@ class _KernelCache(FunctionCache):
     """
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        # numba imports its whole compiler at this point, which doubles start-up. Cached code needs only the runtime.
-        rtsys.initialize(context)
+        # numba imports its whole compiler at this point, which doubles start-up. Cached code does not need it.
         try:
             stored = self._cache_file._load_data(self._file_name(signature, context.codegen()))
         except (OSError, EOFError, UnpicklingError):

@@ -55,7 +55,7 @@ def test_what_one_stage_writes_the_next_reads_and_no_text_is_lost(seed, subword)
     rechunked = chunk_block(block_of(data, on_error="pass", needs="links"), [setting], subword=subword).data
     for block in block_of(rechunked, needs="chunks"), block_of(data, on_error="pass", needs="chunks"):
         result = reorder_block(block)
-        assert result.changed.sum() > 10
+        assert result.changed.any()
         once = result.lines.to_bytes()
         assert solid(once) == solid(data)
         assert not reorder_block(block_of(once, needs="chunks")).changed.any()

@@ -63,15 +63,18 @@ def _atoms(sentence: Sentence, boxes: Ints) -> int:
     source_last, target_last = sentence.source_chunk, sentence.target_chunk
     last_links(sentence.link_source, sentence.link_target, source_last)
     last_links(sentence.link_target, sentence.link_source, target_last)
-    count = 0
+    count, covered = 0, 0  # no box reaches past `covered` in the target
     for link in range(len(sentence.link_source)):
         s0, s1 = _followers(source_last, sentence.link_source[link])
         t0, t1 = _followers(target_last, sentence.link_target[link])
-        if count and s0 < boxes[count - 1, S1]:
+        same_source = count > 0 and s0 < boxes[count - 1, S1]
+        apart = t0 >= covered and (not same_source or boxes[count - 1, T1] == covered)
+        if same_source:
             count -= 1
             s0, t0, t1 = boxes[count, S0], min(t0, boxes[count, T0]), max(t1, boxes[count, T1])
         boxes[count, S0], boxes[count, S1], boxes[count, T0], boxes[count, T1] = s0, s1, t0, t1
-        count = _merge(boxes[: count + 1], count, count)[0]
+        count = count + 1 if apart else _merge(boxes[: count + 1], count, count)[0]
+        covered = max(covered, t1)
     return count
 
 
@@ -93,10 +96,11 @@ def _close(boxes: Ints, first: int, last: int) -> tuple[int, int, int, int]:
     while grown:
         for box in range(first, last + 1):
             t0, t1 = min(t0, boxes[box, T0]), max(t1, boxes[box, T1])
-        grown = False
+        low, high = first, last
         for box in range(len(boxes)):
-            if not first <= box <= last and boxes[box, T0] < t1 and t0 < boxes[box, T1]:
-                first, last, grown = min(first, box), max(last, box), True
+            overlaps = (boxes[box, T0] < t1) & (t0 < boxes[box, T1])
+            low, high = min(low, box if overlaps else low), max(high, box if overlaps else high)
+        first, last, grown = low, high, (low, high) != (first, last)
     return first, last, t0, t1
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from mrtools.stream.block import MAX_TOKENS, Block
 from mrtools.stream.chunks import Chunks
-from mrtools.stream.column import Column, Ints, Mask, choose, concatenate
+from mrtools.stream.column import Column, Ints, Mask, choose, concatenate, differ
 from mrtools.stream.lines import Lines, shield_edges
 from mrtools.stream.links import Links
 from mrtools.stream.tokens import Tokens
@@ -31,8 +31,10 @@ def reorder_block(block: Block, pin: bool = True) -> Reordered:
     tokens, tails = _detach_tails(block, chunks, workable & pin)
 
     order = np.argsort(token_lines * MAX_TOKENS + chunks.target.clip(min=0), kind="stable")
-    text = concatenate(Tokens(tokens.take(order), target.offsets).joined(), tails)
-    changed = np.fromiter(map(bytes.__ne__, text.to_list(), target.joined().to_list()), bool, len(block))
+    moved = tokens.take(order)
+    text = concatenate(Tokens(moved, target.offsets).joined(), tails)
+    changed = np.zeros(len(block), bool)
+    changed[token_lines[differ(moved, tokens)]] = True
 
     lines = block.tagged_lines()
     lines = replace(

@@ -96,6 +96,19 @@ def choose(mask: Mask, chosen: Column, otherwise: Column) -> Column:
     return concatenate(chosen.only(mask), otherwise.only(~mask))
 
 
+def differ(a: Column, b: Column) -> Mask:
+    different: Mask = a.sizes != b.sizes
+    _compare(a, b, different)
+    return different
+
+
+@kernel
+def _compare(a: Column, b: Column, different: Mask) -> None:
+    for row in range(len(different)):
+        if not different[row]:
+            different[row] = not starts_with(a.data, a.starts[row], a.ends[row], b.data[b.starts[row] : b.ends[row]])
+
+
 @kernel
 def _append(column: Column, out: Bytes, cursors: Ints) -> None:
     for row in range(len(cursors)):

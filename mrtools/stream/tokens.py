@@ -16,7 +16,7 @@ class Tokens(NamedTuple):
 
     @property
     def counts(self) -> Ints:
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
     @property
     def lines(self) -> Ints:
