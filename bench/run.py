@@ -57,7 +57,7 @@ def find_peers() -> dict[str, str]:
     if shutil.which("atools") and shutil.which("eflomal-align"):
         peers["eflomal"] = f"eflomal-align --overwrite -i in.fa -f forward -r reverse; {SYMMETRISE}"
     for python in filter(None, (shutil.which("python", path=folder) for folder in os.get_exec_path())):
-        if not subprocess.run([python, "-c", "import thot"], capture_output=True).returncode:
+        if not subprocess.run([python, "-c", "import numpy, thot"], capture_output=True).returncode:
             peers["sil-thot"] = f"{quote(python)} {quote(str(HERE / 'thot_align.py'))} <in.fa >links"
     return peers
 

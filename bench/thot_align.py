@@ -1,4 +1,4 @@
-"""sil-thot's fast_align in both directions with grow-diag-final-and, as a filter from `a ||| b` lines to links."""
+"""sil-thot's fast_align, both ways with grow-diag-final-and, from `a ||| b` lines to links. Needs NumPy too."""
 
 import sys
 

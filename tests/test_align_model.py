@@ -143,6 +143,11 @@ def test_a_shuffled_cipher_is_solved(prefix):
     assert sum(found == true for found, true in zip(align(text), truth, strict=True)) > 980
 
 
+def test_an_empty_table_still_links_by_spelling():
+    aligner, _ = learn_and_align([])
+    assert aligner.links(block_of("Zanzibar\tzanzibar\n")).of_line(0) == [(0, 0)]
+
+
 def test_swapping_the_sides_mirrors_the_links(pairs):
     swapped = "".join(f"{target}\t{source}\n" for source, target in rows_of(pairs))
     assert align(swapped) == [{(t, s) for s, t in links} for links in align(pairs)]

@@ -32,7 +32,7 @@ class Findings(NamedTuple):
 
 
 class _Room(NamedTuple):
-    """Made once for many pairs: allocating and counting references for each took a quarter of the time."""
+    """Flat arrays that will do for the largest of some pairs."""
 
     search: Search
     trellis: hmm.Trellis
@@ -74,10 +74,8 @@ def _infer(
 ) -> int:
     size, first_cell = 0, 0
     for pair in range(len(source.offsets) - 1):
-        x, y = (
-            slice(source.offsets[pair], source.offsets[pair + 1]),
-            slice(target.offsets[pair], target.offsets[pair + 1]),
-        )
+        x = slice(source.offsets[pair], source.offsets[pair + 1])
+        y = slice(target.offsets[pair], target.offsets[pair + 1])
         e, f = source.words[x], target.words[y]
         n, m = len(e), len(f)
         pairs = matrix(room.pairs, n, m)

@@ -73,7 +73,6 @@ def read_jumps(row: Floats, jump: int) -> Lanes:
 def sum_jumps(jumps: Transitions, row: int, n: int, k: int) -> Lanes:
     """For position k and the next few, the weight of all jumps that land in a sentence of n words."""
     weights, running = jumps.mirrored[row], jumps.running[row]
-    beyond = weights[-1] * np.float32(max(_MIDDLE + k - _LAST_LANES, 0)) + weights[0] * np.float32(
-        max(n - k - _MIDDLE, 0)
-    )
-    return read_jumps(running, k) - read_jumps(running, k - n) + beyond
+    far_back = weights[-1] * np.float32(max(_MIDDLE + k - _LAST_LANES, 0))
+    far_ahead = weights[0] * np.float32(max(n - k - _MIDDLE, 0))
+    return read_jumps(running, k) - read_jumps(running, k - n) + (far_back + far_ahead)

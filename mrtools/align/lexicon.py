@@ -55,8 +55,8 @@ def weigh_evidence(counts: Floats, pairs: Ids, source: Keys, target: Keys, evide
     for i in range(len(source)):
         row, found = evidence[i], pairs[i]
         store(row, len(row) - LANES, zeros())
-        for j in range(len(found)):
-            row[j] = counts[np.uint32(max(found[j] - 1, 0))] * np.float32(found[j] > 0)
+        for j in range(len(found)):  # no branch on `found`, which no processor predicts
+            row[j] = counts[np.uint32(max(found[j] - 1, 0))] * np.float32(found[j] > 0) if len(counts) else 0
         bigrams = source[i]
         for j in range(len(row)):
             row[j] = row[j] * row[j] / (row[j] + DISCOUNT) + SPELLING * likeness(bigrams, target[j])
@@ -74,7 +74,7 @@ def to_odds(lexicon: Lexicon, words: Ids, given: Ids, odds: Floats, scale: Float
 
 @helper
 def model_one(lexicon: Lexicon, words: Ids, n: int, odds: Floats, posteriors: Floats) -> None:
-    """Posteriors that ignore word order. A prior for the diagonal made them worse."""
+    """Posteriors that ignore word order: a prior for the diagonal raises the error rate."""
     null_weight = np.float32(n) * NULL / (_ONE - NULL)
     for j in range(len(words)):
         sums = zeros()

@@ -17,7 +17,7 @@ from mrtools.notices import Progress, no_progress
 from mrtools.parallel import ordered_map
 from mrtools.stream.column import divide, offsets_of
 
-PASSES = MODEL_ONE_COUNTS, HMM_COUNTS, HMM_COUNTS  # a third HMM pass helped Japanese and hurt the rest
+PASSES = MODEL_ONE_COUNTS, HMM_COUNTS, HMM_COUNTS  # a third HMM pass costs time and gains nothing on average
 _CELLS_PER_TASK = 1 << 19
 
 

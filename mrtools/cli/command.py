@@ -35,9 +35,8 @@ class Filter(click.Command):
         if sys.stdout is None:  # the next file opened would take its place
             _exit(1, "standard output is closed")
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread per core that nothing uses
-        bytes(
-            16 << 20
-        )  # once glibc has freed this much at a time, it reuses each block's memory instead of unmapping it
+        # Once glibc has freed this much at a time, it reuses each block's memory instead of unmapping it.
+        bytes(16 << 20)
         gc.set_threshold(200_000)  # collecting during the imports takes a fifth of start-up
         signal.signal(signal.SIGTERM, _raise_terminated)
         try:
