@@ -1,183 +1,18 @@
 """Print our figures beside those of the peers found on PATH, as Markdown tables (docs/benchmarks.md)."""
 
 import argparse
-import gzip
-import json
 import os
-import shutil
-import subprocess
-import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from shlex import quote
-from statistics import mean
-from typing import NamedTuple
 
-HERE = Path(__file__).resolve().parent
-PIPELINE = "mr-align <in.tsv | mr-chunk | mr-reorder >out.tsv"
-SYMMETRISE = "atools -i forward -j reverse -c grow-diag-final-and >links"
-# For each gold set: the text that follows its pairs, and how many of its first pairs the settings were chosen on.
-GOLD = {
-    "ja": (None, 291),
-    "zh": ("enzh-coursera/train.tsv.gz", 225),
-    **{code: (f"gold/en{code}.more.tsv", 90 if code == "ru" else 105) for code in ("es", "et", "hu", "nl", "ru")},
-    "fr": (None, 0),
-}
-BENCH = "enja-kyoto/bench100k.tsv.gz"
+from alignment import filters, find_peers, quality, raw, scale, speed, startup
+from diagnostics import measures, truth
+from harness import HERE, run
 
-
-class Run(NamedTuple):
-    seconds: float
-    megabytes: float  # the peak of the largest process
-
-
-def run(command: str) -> Run:
-    start = time.perf_counter()
-    with open("log", "wb") as log:
-        process = subprocess.Popen(["bash", "-eo", "pipefail", "-c", command], stderr=log, stdout=log)
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"failed: {command}\n{Path('log').read_text()[-2000:]}")
-    return Run(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)
-
-
-def median(command: str, times: int = 3) -> Run:
-    return sorted(run(command) for _ in range(times))[times // 2]
-
-
-def find_peers() -> dict[str, str]:
-    """Commands that turn the prepared input into the file `links`."""
-    peers = {}
-    if shutil.which("atools") and shutil.which("fast_align"):
-        # Side by side with half the cores each is its fastest.
-        one = f"OMP_NUM_THREADS={max((os.cpu_count() or 1) // 2, 1)} fast_align -i in.fa -d -o -v"
-        peers["fast_align"] = f"{one} >forward & {one} -r >reverse; wait $!; {SYMMETRISE}"
-    if shutil.which("atools") and shutil.which("eflomal-align"):
-        peers["eflomal"] = f"eflomal-align --overwrite -i in.fa -f forward -r reverse; {SYMMETRISE}"
-    for python in filter(None, (shutil.which("python", path=folder) for folder in os.get_exec_path())):
-        if not subprocess.run([python, "-c", "import numpy, thot"], capture_output=True).returncode:
-            peers["sil-thot"] = f"{quote(python)} {quote(str(HERE / 'thot_align.py'))} <in.fa >links"
-    return peers
-
-
-def prepare(*paths: Path) -> int:
-    """Write the pairs as `in.tsv`, and in lower case, which suits the peers, as `in.fa`. Returns their number."""
-    count = 0
-    with open("in.tsv", "wb") as ours, open("in.fa", "wb") as theirs:
-        for path in paths:
-            with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as lines:
-                for line in lines:
-                    pair = line.rstrip(b"\n").split(b"\t")[:2]
-                    ours.write(b"\t".join(pair) + b"\n")
-                    # The peers would also split at these two, and shift their links.
-                    text = b" ||| ".join(pair).decode().lower().replace("\u3000", "_").replace("\xa0", "_")
-                    theirs.write(text.encode() + b"\n")
-                    count += 1
-    return count
-
-
-def table(title: str, *header: str) -> None:
-    print(f"\n### {title}\n")
-    row(header)
-    row(["---"] * len(header))
-
-
-def row(cells: Iterable[object]) -> None:
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
-def speed(data: Path) -> None:
-    peers = find_peers()
-    table("Wall time", "corpus", "pairs", "all three stages", *peers)
-    for corpus in BENCH, "enzh-coursera/train.tsv.gz", "enko-pydocs/train.tsv.gz":
-        pairs, ours = prepare(data / corpus), median(PIPELINE)
-        theirs = [run(command) for command in peers.values()]
-        cells = [
-            f"{peer.seconds:.1f} s ({peer.seconds / ours.seconds:.1f}x), {peer.megabytes:.0f} MB" for peer in theirs
-        ]
-        row([corpus.split(".")[0], f"{pairs:,}", f"{ours.seconds:.2f} s, {ours.megabytes:.0f} MB", *cells])
-
-
-def error_rate(gold: Path, first: int) -> float:
-    """Of the file `links`, on the gold pairs after the `first` few."""
-    last = gold.read_bytes().count(b"\n")
-    part = f"sed -n {first + 1},{last}p"
-    run(f"{part} links | mr-aer --json <({part} {quote(str(gold))}) >score")
-    return float(json.loads(Path("score").read_text())["aer"])
-
-
-def quality(data: Path) -> None:
-    aligners = {"mr-align": "mr-align in.tsv | cut -f3 >links"} | find_peers()
-    aligners.pop("sil-thot", None)  # it gives fast_align's links
-    table("AER on all gold pairs (and on those that no setting was chosen on)", "English and", *aligners)
-    scores: dict[str, list[tuple[float, float]]] = {}
-
-    def report(name: str, pairs: Iterable[tuple[float, float]]) -> None:
-        row([name, *(f"{whole:.1f} ({held_out:.1f})" for whole, held_out in pairs)])
-
-    for code, (more, tuned) in GOLD.items():
-        gold = data / f"gold/en{code}.tsv"
-        prepare(*([data / BENCH] if code == "ja" else [gold, data / more] if more else [gold]))
-        scores[code] = []
-        for command in aligners.values():
-            run(command)
-            scores[code].append((error_rate(gold, 0), error_rate(gold, tuned)))
-        report(code, scores[code])
-    columns = zip(*(scores[code] for code in ("es", "et", "hu", "nl", "ru")), strict=True)
-    report("mean of es to ru", ((mean(s[0] for s in column), mean(s[1] for s in column)) for column in columns))
-
-
-def filters(data: Path) -> None:
-    reference = data.parent / "reference/chunk.py"
-    table("`mr-chunk | mr-reorder`, lines per second", "mode", "ours", "plain Python reference")
-    lines = prepare(data / BENCH)
-    run("mr-align in.tsv >aligned.tsv; head -n 3000 aligned.tsv >few.tsv")
-    for mode, setting in ("align", "2 2"), ("fixed", "4"), ("optimal", "4 0.5"):
-        ours = lines / median(f"mr-chunk --mode {mode} aligned.tsv | mr-reorder >out.tsv").seconds
-        cell = "not found"
-        if reference.exists():
-            theirs = 3000 / run(f"python {quote(str(reference))} {mode} {setting} <few.tsv >out.tsv").seconds
-            cell = f"{theirs:,.0f} ({ours / theirs:.0f}x)"
-        row([mode, f"{ours:,.0f}", cell])
-
-
-def startup(_: Path) -> None:
-    table("Start-up", "command", "seconds")
-    run("head -n 10 sample.tsv >ten.tsv; mr-chunk ten.tsv >chunked.tsv")
-    for command in (
-        "mr-align --help",
-        "mr-align ten.tsv",
-        "mr-chunk ten.tsv",
-        "mr-reorder chunked.tsv",
-        "mr-tokenize ten.tsv",
-        "mr-cut source ten.tsv",
-        "mr-aer ten.tsv ten.tsv",
-    ):
-        row([f"`{command}`", f"{median(command, 5).seconds:.2f}"])
-    cold = run("export NUMBA_CACHE_DIR=$PWD/cold; mr-align ten.tsv | mr-chunk | mr-reorder")
-    row(["the three stages, compiling", f"{cold.seconds:.0f}"])
-
-
-def raw(data: Path) -> None:
-    table("All three stages on raw text", "corpus", "pairs", "seconds", "MB", "reordered")
-    for corpus in "enja-kyoto", "enko-pydocs":
-        pairs, ours = prepare(data / corpus / "train.tsv.gz"), run(PIPELINE)
-        share = Path("log").read_text().rpartition("reordered (")[2].partition(")")[0]
-        row([corpus, f"{pairs:,}", f"{ours.seconds:.1f}", f"{ours.megabytes:.0f}", share])
-
-
-def scale(data: Path) -> None:
-    table("`mr-align` on large corpora", "pairs", "seconds", "µs a pair", "MB")
-    run(f"mr-tokenize {quote(str(data / 'enja-kyoto/train.tsv.gz'))} >kyoto.tsv")
-    for pairs in 500_000, 1_000_000, 2_000_000, 4_000_000:
-        run(f"python {quote(str(HERE / 'enlarge.py'))} kyoto.tsv {pairs} >large.tsv")
-        ours = run("mr-align large.tsv >/dev/null")
-        row([f"{pairs:,}", f"{ours.seconds:.0f}", f"{ours.seconds / pairs * 1e6:.0f}", f"{ours.megabytes:.0f}"])
-
-
-PARTS: dict[str, Callable[[Path], None]] = {f.__name__: f for f in (speed, quality, filters, startup, raw, scale)}
+_PARTS = speed, quality, filters, startup, raw, scale, measures, truth
+PARTS: dict[str, Callable[[Path], None]] = {part.__name__: part for part in _PARTS}
 
 
 def main() -> None:

@@ -29,7 +29,10 @@ def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
 
 
-_SOURCE_STAMP = _digest(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
+_PACKAGE = Path(__file__).parent
+_NEVER_COMPILED = {"cli", "decode", "models", "show", "train"}  # no kernel is in these folders or imports from them
+_SOURCES = sorted(path for path in _PACKAGE.rglob("*.py") if path.parent.name not in _NEVER_COMPILED)
+_SOURCE_STAMP = _digest(b"".join(path.read_bytes() for path in _SOURCES))
 
 
 class _KernelCache(FunctionCache):

@@ -23,3 +23,23 @@ def reference():
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+@pytest.fixture(scope="session")
+def tiny_bert(tmp_path_factory):
+    """A folder with an untrained encoder of 16 positions, whose vectors depend on little but the piece."""
+    import torch
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    folder = tmp_path_factory.mktemp("bert")
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "##x", ",", *(f"w{number}" for number in range(200))]
+    BertTokenizer(vocab={piece: number for number, piece in enumerate(pieces)}, model_max_length=16).save_pretrained(
+        folder
+    )
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 128, "intermediate_size": 64, "num_hidden_layers": 3, "num_attention_heads": 2}
+    model = BertModel(BertConfig(vocab_size=len(pieces), max_position_embeddings=16, **sizes))
+    model.embeddings.position_embeddings.weight.data *= 0.1
+    model.embeddings.token_type_embeddings.weight.data *= 0.1
+    model.save_pretrained(folder)
+    return folder

@@ -65,6 +65,13 @@ def test_man_pages_are_current():
         "mr-align --model a --save b",
         "mr-cut sorce",
         "mr-aer -",
+        "mr-align --layers 3",
+        "mr-align --encoder a --save b",
+        "mr-tau --rate 0",
+        "mr-tau --each --by-length",
+        "mr-seqrep -n 0",
+        "mr-show -n 3-2",
+        "mr-report a=x a=y",
     ],
 )
 def test_usage_errors_exit_2(command):

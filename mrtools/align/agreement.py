@@ -9,6 +9,7 @@ from mrtools.align.corpus import Side
 from mrtools.align.jumps import JUMPS_SHAPE, Transitions
 from mrtools.align.lanes import LANES, Floats, aligned, matrix, padded, store, zeros
 from mrtools.align.lexicon import Lexicon, damp_crowded, model_one, to_odds, weigh_evidence
+from mrtools.align.linking import put_links
 from mrtools.align.numbering import Ids
 from mrtools.align.spelling import Keys
 from mrtools.align.table import Search, find_pairs
@@ -19,12 +20,15 @@ MIN_PRODUCT, MIN_MIXED = np.float32(0.0003), np.float32(0.003)  # a pair that ne
 THRESHOLD = np.float32(0.55)  # for a link's mean posterior, after its best neighbour has raised it
 NEIGHBOUR_BONUS = np.float32(0.8)
 
-MODEL_ONE_COUNTS, HMM_COUNTS, LINKS = range(3)
+MODEL_ONE_COUNTS, HMM_COUNTS, LINKS, POSTERIORS = range(4)
 _HALF, _ONE = np.float32(0.5), np.float32(1)
 
 
 class Findings(NamedTuple):
-    """Counts have a place in the table and a value. Links have the number of a cell, counted through all pairs."""
+    """Counts have a place in the table and a value. Links have the number of a cell, counted through all pairs.
+
+    Posteriors are a value for every cell.
+    """
 
     places: Ids
     values: Floats
@@ -89,10 +93,14 @@ def _infer(
         _explain(lexicon, jumps[0], e, f, goal, source_odds, room, one, found.jump_counts[0])
         _explain(lexicon, jumps[1], f, e, goal, target_odds, room, other, found.jump_counts[1])
         _transpose(other, source_odds)
-        if goal == LINKS:
-            size = _put_links(one, source_odds, m, first_cell, found.places, size)
-        else:
+        if goal < LINKS:
             size = _put_counts(one, source_odds, pairs, goal, found, size)
+        else:
+            _average(one, source_odds)
+            if goal == LINKS:
+                size = put_links(one, m, THRESHOLD, NEIGHBOUR_BONUS, first_cell, found.places, size)
+            else:
+                size = _put_cells(one, m, found.values, size)
         first_cell += n * m
     return size
 
@@ -141,19 +149,15 @@ def _put_counts(one: Floats, other: Floats, pairs: Ids, goal: int, found: Findin
 
 
 @helper
-def _put_links(one: Floats, other: Floats, m: int, first_cell: int, cells: Ids, size: int) -> int:
-    n = len(one)
-    for i in range(n):
+def _average(one: Floats, other: Floats) -> None:
+    for i in range(len(one)):
         for j in range(one.shape[1]):
             one[i, j] = _HALF * (one[i, j] + other[i, j])
-    for i in range(n):
+
+
+@helper
+def _put_cells(grid: Floats, m: int, values: Floats, size: int) -> int:
+    for i in range(len(grid)):
         for j in range(m):
-            if one[i, j] * (_ONE + NEIGHBOUR_BONUS) > THRESHOLD:
-                best = np.float32(0)
-                for a, b in (i - 1, j), (i + 1, j), (i, j - 1), (i, j + 1):
-                    if 0 <= a < n and 0 <= b < m:
-                        best = max(best, one[a, b])
-                if one[i, j] * (_ONE + NEIGHBOUR_BONUS * best) > THRESHOLD:
-                    cells[size] = first_cell + i * m + j
-                    size += 1
-    return size
+            values[size + i * m + j] = grid[i, j]
+    return size + len(grid) * m

@@ -1,14 +1,13 @@
 """A trained aligner, applied to a block of the stream."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from mrtools.align.agreement import LINKS, infer
+from mrtools.align.agreement import LINKS, POSTERIORS, infer
 from mrtools.align.corpus import Vocabulary, spell_block
 from mrtools.align.jumps import lay_out
 from mrtools.align.lanes import Floats
 from mrtools.align.lexicon import Lexicon
+from mrtools.align.linking import with_links
 from mrtools.align.table import Table
 from mrtools.stream.block import Block
 from mrtools.stream.column import offsets_of
@@ -33,8 +32,12 @@ class Aligner:
         s, t = np.divmod(cells - first_cells[pairs], widths[pairs])
         return Links.collect(np.flatnonzero(block.workable)[pairs], s, t, len(block))
 
+    def posteriors(self, block: Block) -> list[Floats]:
+        """For each workable line, the probability of a link in each cell [source, target]."""
+        source, target = (self.vocabulary.encode(side) for side in spell_block(block))
+        values = infer(self._lexicon, self._transitions, source, target, POSTERIORS).values
+        n, m = np.diff(source.offsets), np.diff(target.offsets)
+        return [cells.reshape(rows, -1) for cells, rows in zip(np.split(values, np.cumsum(n * m)), n, strict=False)]
+
     def align(self, block: Block) -> Output:
-        """Write column 3 anew. Chunks were made for the old links, so they go."""
-        links = self.links(block)
-        lines = replace(block.tagged_lines(), links=block.links_or_copy(links), width=np.full(len(block), 3))
-        return Output.of(block, lines.without_tag("chunks", block.workable), links=len(links.source))
+        return with_links(block, self.links(block))

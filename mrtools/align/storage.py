@@ -1,6 +1,5 @@
 """A saved aligner: one NumPy archive of plain arrays (docs/aligner.md), written atomically and checked when read."""
 
-import os
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from mrtools.align.aligner import Aligner
 from mrtools.align.corpus import Vocabulary
 from mrtools.align.jumps import JUMPS_SHAPE
 from mrtools.align.table import Table
+from mrtools.atomic import check_folder, head_of, replacing
 from mrtools.errors import DataError
 
 FORMAT = 1
@@ -30,15 +30,13 @@ _TYPES = {
 
 def check_destination(path: Path) -> None:
     """Refuse, before any training, a path that cannot be written or that holds something else."""
-    if not os.access(path.resolve().parent, os.W_OK | os.X_OK):
-        raise DataError(f"{path}: its folder does not exist or cannot be written")
+    check_folder(path)
     if path.exists() and not (path.is_file() and _may_replace(path)):
         raise DataError(f"{path}: exists and is not a saved aligner; remove it or choose another name")
 
 
 def _may_replace(path: Path) -> bool:
-    with path.open("rb") as file:
-        head = file.read(64)
+    head = head_of(path, 64)
     return not head or (head.startswith(b"PK") and _VERSION.encode() in head)
 
 
@@ -47,18 +45,8 @@ def save(aligner: Aligner, path: Path) -> None:
         raise DataError(f"{path}: not written, since the input has no pairs to learn from")
     values = aligner.vocabulary.keys, aligner.vocabulary.occurrences, *aligner.table, aligner.jumps, aligner.segments
     arrays: dict[str, Any] = {name: np.asarray(value, _TYPES[name]) for name, value in zip(_TYPES, values, strict=True)}
-    destination = path.resolve()
-    draft = destination.with_name(f".{destination.name[:100]}.{os.getpid()}.tmp")
-    try:
-        with draft.open("wb") as file:
-            np.savez(file, allow_pickle=False, **({_VERSION: np.int64(FORMAT)} | arrays))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(destination)
-    except OSError as error:
-        raise DataError(f"{path}: {error.strerror}") from error
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as file:
+        np.savez(file, allow_pickle=False, **({_VERSION: np.int64(FORMAT)} | arrays))
 
 
 def load(path: Path) -> Aligner:

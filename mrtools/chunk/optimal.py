@@ -10,6 +10,7 @@ from mrtools.kernels import helper, kernel
 from mrtools.stream.block import MAX_TOKENS
 from mrtools.stream.chunks import Chunks
 from mrtools.stream.column import Ints
+from mrtools.waitk import window
 
 _MAX_TERM = 10**12  # keeps a whole sentence's cost, with its chunk count, exact in 64 bits
 
@@ -31,8 +32,7 @@ class Optimal:
         return f"k{self.k}-cost{float(self.break_cost):.12g}"
 
     def cut(self, bodies: Bodies, lines: Ints, chunks: Chunks) -> None:
-        words_per, source_per = self.rate.as_integer_ratio()
-        read = np.array([min(self.k + p * source_per // words_per, MAX_TOKENS) for p in range(MAX_TOKENS)])
+        read = np.array(window(self.k, self.rate, MAX_TOKENS, MAX_TOKENS))
         # Whole numbers, so that ties are exact. The last digits count chunks: of equal costs, fewer chunks win.
         piece_cost, guess_cost = (term * (MAX_TOKENS + 1) for term in self.break_cost.as_integer_ratio())
         _cut_lines(bodies, lines, chunks, read, guess_cost, piece_cost, np.empty((5, MAX_TOKENS + 1), np.int64))

@@ -1,18 +1,18 @@
-import json
 from collections import Counter
 
 import click
 
 from mrtools.cli import options
 from mrtools.cli.command import Filter
-from mrtools.cli.pipes import close_with, read_input, write
+from mrtools.cli.pipes import close_with, read_input
+from mrtools.cli.summary import write_summary
 
 
 @click.command("mr-aer", Filter, short_help="score word links against gold links")
 @click.argument("gold", type=click.Path(allow_dash=True, readable=False))
 @options.files
 @click.option("--one-based", is_flag=True, help="The links of GOLD count from 1.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of a table.")
+@options.as_json
 @options.on_error
 @options.threads
 def main(gold: str, files: list[str], one_based: bool, as_json: bool, on_error: str, threads: int) -> None:
@@ -41,11 +41,7 @@ def main(gold: str, files: list[str], one_based: bool, as_json: bool, on_error: 
     result = score(read_blocks(read_input([gold]), rules(base)), read_blocks(read_input(files), rules(0), threads))
     measures = {"aer": result.aer, "precision": result.precision, "recall": result.recall}
     facts = {"pairs": result.pairs, "skipped": result.skipped, "signature": signature(base)}
-    if as_json:
-        write(json.dumps(measures | facts).encode() + b"\n")
-    else:
-        shown = {name: "undefined" if value is None else f"{value:.2f}" for name, value in measures.items()}
-        write("".join(f"{name:<10} {value}\n" for name, value in (shown | facts).items()).encode())
+    write_summary(measures | facts, as_json, decimals=2)
     left_out = [f"{result.skipped:,} left out"] if result.skipped else []
     after = [f"{result.unscored:,} after the gold pairs"] if result.unscored else []
     tally = Counter(read=result.pairs + result.skipped + result.unscored)

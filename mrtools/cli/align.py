@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,28 @@ _SIDES = {"auto": None, "source": (True, False), "target": (False, True), "both"
 @options.files
 @click.option("--save", type=click.Path(path_type=Path), metavar="FILE", help="Also write the trained aligner to FILE.")
 @click.option("--model", type=click.Path(path_type=Path), metavar="FILE", help="Apply a saved aligner, as a stream.")
+@click.option("--encoder", metavar="NAME", help="Use a multilingual encoder, from the Hugging Face hub or a folder.")
+@click.option(
+    "--layers",
+    type=options.CommaList(partial(options.count, least=0), "a layer's number"),
+    metavar="N,...",
+    help="The encoder's layers to compare words in. By default 5 and 8 of 12, or as far into another depth.",
+)
+@options.device
 @click.option("--segment", type=click.Choice(list(_SIDES)), default="auto", help="The sides to split into words first.")
 @options.on_error
 @options.threads
-def main(files: list[str], save: Path | None, model: Path | None, segment: str, on_error: Any, threads: int) -> None:
+def main(
+    files: list[str],
+    save: Path | None,
+    model: Path | None,
+    encoder: str | None,
+    layers: list[int] | None,
+    device: str | None,
+    segment: str,
+    on_error: Any,
+    threads: int,
+) -> None:
     """Link the words of sentence pairs, learning from the pairs themselves.
 
     Reads "source TAB target" lines from FILES or standard input, and writes them with symmetric links in column 3, as
@@ -26,13 +45,19 @@ def main(files: list[str], save: Path | None, model: Path | None, segment: str, 
 
     Training keeps a copy of the input in TMPDIR. On the training corpus, --model gives the training run's bytes.
 
+    A test set or a small corpus gets better links from --encoder, which learns nothing and is far slower. With --model
+    as well, both have a say, which is better still.
+
     \b
     Examples:
       paste train.en train.ja | mr-align --save enja.aligner > train.tsv
       paste dev.en dev.ja | mr-align --model enja.aligner | cut -f3
+      paste test.en test.ja | mr-align --encoder sentence-transformers/LaBSE
     """
-    if model and save:
-        raise click.UsageError("--save is for training, and --model does not train")
+    if save and (model or encoder is not None):
+        raise click.UsageError(f"--save is for training, and --{'model' if model else 'encoder'} does not train")
+    if encoder is None and (layers or device):
+        raise click.UsageError("--layers and --device need --encoder")
     if save == Path("-"):
         raise click.UsageError("--save needs a file name: standard output is for the aligned pairs")
     batches = read_input(files)
@@ -41,7 +66,16 @@ def main(files: list[str], save: Path | None, model: Path | None, segment: str, 
     from mrtools.stream.block import Rules
 
     rules = Rules("align", on_error)
-    if model:
+    if encoder is not None:
+        from mrtools.align.encoder import BATCH_BYTES, EncoderAligner, usual_layers
+        from mrtools.models.devices import choose_device
+        from mrtools.models.pretrained import Encoder
+        from mrtools.stream.files import smaller
+
+        learnt, place = storage.load(model) if model else None, choose_device(device, threads)
+        neural = EncoderAligner(Encoder(encoder, lambda depth: layers or usual_layers(depth), place), learnt)
+        outputs = align_stream(neural, smaller(batches, BATCH_BYTES), rules, 1, _SIDES[segment])
+    elif model:
         outputs = align_stream(storage.load(model), batches, rules, threads, _SIDES[segment])
     else:
         if save:

@@ -1,4 +1,3 @@
-import re
 from fractions import Fraction
 from typing import Any
 
@@ -7,30 +6,18 @@ from click.core import ParameterSource
 
 from mrtools.cli import options
 from mrtools.cli.command import Filter
-from mrtools.cli.options import CommaList
+from mrtools.cli.options import COUNTS, CommaList
 from mrtools.cli.pipes import close_with, read_input, write_outputs
 
 _MODE_OF = {"minima": "align", "sizes": "fixed", "ks": "optimal", "break_costs": "optimal", "rates": "optimal"}
 
 
-def _count(text: str) -> int:
-    if int(text) < 1:
-        raise ValueError
-    return int(text)
-
-
 def _minimum(text: str) -> tuple[int, int]:
-    source, target = map(_count, text.split("/") if "/" in text else [text, text])
+    source, target = map(options.count, text.split("/") if "/" in text else [text, text])
     return source, target
 
 
-def _exact(text: str) -> Fraction:
-    if not re.fullmatch(r"[\d.]+(/\d+)?", text):  # Fraction would also take 1e999999999, for minutes
-        raise ValueError
-    return Fraction(text)
-
-
-_COUNTS, _NUMBERS = CommaList(_count, "a whole number from 1"), CommaList(_exact, "a number like 0.5 or 1/3")
+_NUMBERS = CommaList(options.exact, "a number like 0.5 or 1/3")
 
 
 @click.command("mr-chunk", Filter, short_help="cut linked sentence pairs into chunks")
@@ -44,8 +31,8 @@ _COUNTS, _NUMBERS = CommaList(_count, "a whole number from 1"), CommaList(_exact
     metavar="S/T,...",
     help="align: the fewest source and target words in a chunk.",
 )
-@click.option("--size", "sizes", type=_COUNTS, default="4", metavar="K,...", help="fixed: source words in a chunk.")
-@click.option("-k", "ks", type=_COUNTS, default="4", metavar="K,...", help="optimal: the k of wait-k.")
+@click.option("--size", "sizes", type=COUNTS, default="4", metavar="K,...", help="fixed: source words in a chunk.")
+@click.option("-k", "ks", type=COUNTS, default="4", metavar="K,...", help="optimal: the k of wait-k.")
 @click.option(
     "--break-cost",
     "break_costs",

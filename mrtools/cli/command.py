@@ -14,6 +14,8 @@ from mrtools import __version__
 from mrtools.errors import DataError
 from mrtools.notices import logger
 
+_NEURAL_EXTRA = {"safetensors", "torch", "transformers"}
+
 
 class Filter(click.Command):
     def __init__(self, *args: Any, **options: Any) -> None:
@@ -53,6 +55,10 @@ class Filter(click.Command):
             _exit(1, "out of memory")
         except BrokenExecutor:
             _exit(1, "a worker process was killed")
+        except ModuleNotFoundError as error:
+            if error.name not in _NEURAL_EXTRA:
+                raise
+            _exit(1, f"this needs {error.name}; in the mrtools checkout, run: pip install '.[neural]'")
         _exit(0)
 
 

@@ -1,4 +1,3 @@
-import re
 from typing import Any
 
 import click
@@ -7,17 +6,9 @@ from mrtools.cli import options
 from mrtools.cli.command import Filter
 from mrtools.cli.pipes import close_with, read_input, write_outputs
 
-_NAMES = "source", "target", "links", "chunks", "ref", "variant", "bertscore", "delays", "skip"
-
-
-def _field(name: str) -> str:
-    if name in _NAMES[:3] or re.fullmatch(r"mr:[\w.-]+", name):
-        return name
-    return "mr:" + _NAMES[_NAMES.index(name)]
-
 
 @click.command("mr-cut", Filter, short_help="print fields and tags as plain columns, by name")
-@click.argument("fields", type=options.CommaList(_field, f"one of {', '.join(_NAMES)} or mr:NAME"))
+@click.argument("fields", type=options.CommaList(options.field, options.FIELDS))
 @options.files
 @options.on_error
 @options.threads
@@ -25,8 +16,8 @@ def main(fields: list[str], files: list[str], on_error: Any, threads: int) -> No
     """Print fields and tags as plain columns, by name.
 
     FIELDS is a list, between commas and in any order, of: source, target, links, chunks, ref, variant, bertscore,
-    delays, skip, or mr:NAME for any other tag. A tag that a line lacks gives an empty column. Reads FILES or standard
-    input.
+    delays, skip, mr:NAME for any other tag, or a column's number. A field that a line lacks gives an empty column.
+    Reads FILES or standard input.
 
     \b
     Examples:

@@ -1,6 +1,9 @@
 """Options that several commands share."""
 
+import re
 from collections.abc import Callable
+from fractions import Fraction
+from math import inf
 from typing import Any
 
 import click
@@ -18,6 +21,10 @@ threads = click.option(
     help="By default all usable cores. Never changes the output.",
 )
 
+device = click.option("--device", metavar="NAME", help="cpu, cuda or cuda:N. By default the best one present.")
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
+
 on_error = click.option(
     "--on-error",
     type=click.Choice(["stop", "pass", "drop"]),
@@ -26,19 +33,68 @@ on_error = click.option(
 )
 
 
-class CommaList(click.ParamType):  # type: ignore[type-arg]
-    """Values between commas, each read by a function that raises ValueError."""
+class Value(click.ParamType):  # type: ignore[type-arg]
+    """A value read by a function that raises ValueError."""
 
-    name = "list"
+    name = "value"
 
     def __init__(self, read: Callable[[str], Any], expected: str) -> None:
         self.read, self.expected = read, expected
 
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return self.read(value.strip())
+        except (ValueError, ZeroDivisionError):
+            self.fail(f"{value!r} is not {self.expected}", param, ctx)
+
+
+class CommaList(Value):
+    name = "list"
+
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> list[Any]:
-        values = []
-        for item in value.split(","):
-            try:
-                values.append(self.read(item.strip()))
-            except (ValueError, ZeroDivisionError):
-                self.fail(f"{item!r} is not {self.expected}", param, ctx)
-        return values
+        return [Value.convert(self, item, param, ctx) for item in value.split(",")]
+
+
+def count(text: str, least: int = 1, most: float = inf) -> int:
+    if not least <= int(text) <= most:
+        raise ValueError
+    return int(text)
+
+
+def exact(text: str) -> Fraction:
+    if not re.fullmatch(r"[\d.]+(/\d+)?", text):  # Fraction would also take 1e999999999, for minutes
+        raise ValueError
+    return Fraction(text)
+
+
+def _rate(text: str) -> Fraction:
+    if not Fraction(1, 100) <= exact(text) <= 100:
+        raise ValueError
+    return exact(text)
+
+
+def field(name: str) -> str:
+    """A field's name as `Lines.field` takes it."""
+    if name.isdigit():
+        number = count(name, most=10_000)
+        return _NAMES[number - 1] if number <= 3 else str(number)
+    if name in _NAMES[:3] or re.fullmatch(r"mr:[\w.-]+", name):
+        return name
+    return "mr:" + _NAMES[_NAMES.index(name)]
+
+
+_NAMES = "source", "target", "links", "chunks", "ref", "variant", "bertscore", "delays", "skip"
+FIELDS = f"one of {', '.join(_NAMES)}, mr:NAME or a column's number"
+COUNTS = CommaList(count, "a whole number from 1")
+RATE = Value(_rate, "a number from 0.01 to 100, like 1.2 or 6/5")
+
+rate = click.option("--rate", type=RATE, default="1", metavar="R", help="For k-AR: target words per source word.")
+
+ties = click.option(
+    "--ties",
+    type=click.Choice(["b", "skip"]),
+    default="b",
+    help="Two links of one word are a tie. b gives tau-b, as SciPy does; skip leaves ties out.",
+)
+
+each = click.option("--each", is_flag=True, help="Print the values of each line, without a header, and no summary.")

@@ -50,14 +50,22 @@ def write_outputs(outputs: Iterable["Output"]) -> Counter[str]:
     tally: Counter[str] = Counter()
     # In the middle of a pipeline, the count would overwrite that of the last stage; on the screen, the data.
     midway = all(stat.S_ISFIFO(os.fstat(end).st_mode) for end in (_STDIN, _STDOUT))
-    bar = None if midway or os.isatty(_STDOUT) else _progress_bar(None, "", unit=" lines", unit_scale=True)
-    with nullcontext() if bar is None else bar:
-        for output in outputs:
-            write(output.data)
-            tally.update(output.tally)
-            if bar is not None:
-                bar.update(output.tally["read"])
+    for data in count_lines(outputs, tally, quiet=midway or os.isatty(_STDOUT)):
+        write(data)
     return tally
+
+
+def count_lines(
+    results: Iterable[tuple[Item, Counter[str]]], tally: Counter[str], quiet: bool = False
+) -> Iterator[Item]:
+    """Pass on each block's result, add its counts to `tally`, and show the lines read."""
+    bar = None if quiet else _progress_bar(None, "", unit=" lines", unit_scale=True)
+    with nullcontext() if bar is None else bar:
+        for result, counts in results:
+            yield result
+            tally.update(counts)
+            if bar is not None:
+                bar.update(counts["read"])
 
 
 def show_progress(steps: Iterable[Item], phase: str, total: int | None) -> Iterable[Item]:

@@ -23,6 +23,7 @@ class Rules:
     bare: Literal["text", "links"] | None = None  # what a line without a tab holds, if it is allowed
     needs: Literal["links", "chunks"] | None = None
     base: int = 0  # the number of the first token in links
+    shows_chunks: bool = False  # read them on the lines that have them
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Block:
     target: Tokens
     links: Links  # the sure ones
     possible: Links  # gold files' `s?t` and `spt`
-    chunks: Chunks | None  # read only if the rules need them
+    chunks: Chunks | None  # read only if the rules ask for them
     skipped: Mask
     bad_links: Mask
     bad_chunks: Mask
@@ -60,8 +61,10 @@ class Block:
         )
         bad_links = np.bincount(line[~fits], minlength=len(lines)) > 0
         chunks, valid = None, np.ones(len(lines), bool)
-        if rules.needs == "chunks":
-            chunks, valid = parse_chunks(split_tokens(lines.tag("chunks")[0].only(~skipped)), source, target)
+        if rules.needs == "chunks" or rules.shows_chunks:
+            listed, present = lines.tag("chunks")
+            chunks, valid = parse_chunks(split_tokens(listed.only(~skipped)), source, target)
+            valid |= ~present & (rules.needs != "chunks")
         return cls(name, numbers, lines, rules, source, target, links, possible, chunks, skipped, bad_links, ~valid)
 
     def __len__(self) -> int:

@@ -1,7 +1,7 @@
 """Files and pipes, compressed or not, as batches of whole lines."""
 
 import select
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from io import BufferedReader
 from typing import Any, NamedTuple
 
@@ -36,6 +36,16 @@ def read_batches(file: BufferedReader, name: str) -> Iterator[Batch]:
         rest = data[end:]
     if rest:
         yield Batch(name, number, rest + b"\n")
+
+
+def smaller(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
+    """The same lines in batches of about `size` bytes, for a stage that is slow or needs much memory for each."""
+    for name, number, data in batches:
+        start = 0
+        while start < len(data):
+            end = data.find(b"\n", start + size) + 1 or len(data)
+            yield Batch(name, number, data[start:end])
+            start, number = end, number + data.count(b"\n", start, end)
 
 
 def _limit_lines(data: bytes) -> Iterator[tuple[bytes, int]]:

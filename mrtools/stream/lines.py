@@ -51,12 +51,21 @@ class Lines:
         ).data.tobytes()
 
     def fields_to_bytes(self, names: Sequence[str]) -> bytes:
-        """Plain columns, each named `source`, `target`, `links` or `mr:name`."""
-        columns = {"source": self.source, "target": self.target, "links": self.links}
         parts: list[Column | bytes] = []
         for name in names:
-            parts += columns[name] if name in columns else self.tag(name.removeprefix("mr:"))[0], b"\t"
+            parts += self.field(name), b"\t"
         return concatenate(*parts[:-1], b"\n").data.tobytes()
+
+    def field(self, name: str) -> Column:
+        """`source`, `target`, `links`, `mr:name`, or the number of a column after those three. Empty where absent."""
+        if name.isdigit():
+            data, first, last = self.extras
+            tabs = np.append(np.flatnonzero(data == _TAB), len(data))
+            before = np.searchsorted(tabs, first) + int(name) - 4
+            starts, ends = tabs.take(before, mode="clip") + 1, tabs.take(before + 1, mode="clip")
+            return Column(data, np.minimum(starts, last), np.minimum(ends, last))
+        columns = {"source": self.source, "target": self.target, "links": self.links}
+        return columns[name] if name in columns else self.tag(name.removeprefix("mr:"))[0]
 
     def __len__(self) -> int:
         return len(self.width)

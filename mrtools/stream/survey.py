@@ -1,23 +1,24 @@
 """What a stage learns about a corpus before it trains on it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from mrtools.errors import DataError
 from mrtools.stream.block import Block
+from mrtools.stream.column import Column
 
-_SAMPLE_PAIRS = 1000
+SAMPLE_PAIRS = 1000
 _SAMPLE_BYTES = 1000
 
 
+def beginnings(column: Column, rows: Iterable[int]) -> list[str]:
+    return [column.at(row)[:_SAMPLE_BYTES].decode(errors="ignore") for row in rows]
+
+
 def sample_rows(block: Block, rows: list[int]) -> list[tuple[str, str]]:
-    """The beginnings of some pairs."""
-    source, target = (
-        [column.at(row)[:_SAMPLE_BYTES].decode(errors="ignore") for row in rows]
-        for column in (block.lines.source, block.lines.target)
-    )
-    return list(zip(source, target, strict=True))
+    return list(zip(beginnings(block.lines.source, rows), beginnings(block.lines.target, rows), strict=True))
 
 
 @dataclass
@@ -37,7 +38,7 @@ class Survey:
         self._last_line = block.numbers[-1] if len(block) else self._last_line
         self._follow_ending(block)
         rows = np.flatnonzero(block.workable)
-        while self.pairs + len(rows) > _SAMPLE_PAIRS * self._stride:
+        while self.pairs + len(rows) > SAMPLE_PAIRS * self._stride:
             self.sample, self._stride = self.sample[::2], 2 * self._stride
         self.sample += sample_rows(block, rows[-self.pairs % self._stride :: self._stride].tolist())
         self.pairs += len(rows)

@@ -21,7 +21,7 @@ def respace_block(block: Block, respacer: Respacer, sides: Sides = (True, True))
     """Apply a function that only adds or removes spaces. Links are carried over; chunks that no longer fit go."""
     lines, rows = block.lines, ~block.skipped
     source, target = (
-        _respace(column, rows, respacer) if chosen else column
+        respace_column(column, rows, respacer) if chosen else column
         for column, chosen in zip((lines.source, lines.target), sides, strict=True)
     )
     lines = replace(lines, source=source, target=target)
@@ -37,7 +37,7 @@ def respace_block(block: Block, respacer: Respacer, sides: Sides = (True, True))
     return replace(lines, links=choose(changed, links, lines.links)).without_tag("chunks", changed)
 
 
-def _respace(column: Column, rows: Mask, respacer: Respacer) -> Column:
+def respace_column(column: Column, rows: Mask, respacer: Respacer) -> Column:
     text = concatenate(column.only(rows), b"\n").data.tobytes().decode()
     respaced = Column.of(respacer(text).encode().split(b"\n")[:-1])
     return choose(rows, shield_edges(respaced), column)

@@ -1,0 +1,43 @@
+"""From the probability of each cell of a pair's grid to its links, and from links to column 3."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mrtools.align.lanes import Floats
+from mrtools.align.numbering import Ids
+from mrtools.kernels import helper, kernel
+from mrtools.stream.block import Block
+from mrtools.stream.links import Links
+from mrtools.stream.output import Output
+
+_ONE = np.float32(1)
+
+
+@helper
+def put_links(grid: Floats, m: int, threshold: np.float32, bonus: np.float32, first: int, cells: Ids, size: int) -> int:
+    """Append the cells, numbered from `first`, that pass `threshold` once their best neighbour has raised them."""
+    n = len(grid)
+    for i in range(n):
+        for j in range(m):
+            if grid[i, j] * (_ONE + bonus) > threshold:
+                best = np.float32(0)
+                for a, b in (i - 1, j), (i + 1, j), (i, j - 1), (i, j + 1):
+                    if 0 <= a < n and 0 <= b < m:
+                        best = max(best, grid[a, b])
+                if grid[i, j] * (_ONE + bonus * best) > threshold:
+                    cells[size] = first + i * m + j
+                    size += 1
+    return size
+
+
+@kernel
+def find_links(grid: Floats, threshold: np.float32, bonus: np.float32, cells: Ids) -> int:
+    """`put_links` for one pair."""
+    return put_links(grid, grid.shape[1], threshold, bonus, 0, cells, 0)
+
+
+def with_links(block: Block, links: Links) -> Output:
+    """Write column 3 anew. Chunks were made for the old links, so they go."""
+    lines = replace(block.tagged_lines(), links=block.links_or_copy(links), width=np.full(len(block), 3))
+    return Output.of(block, lines.without_tag("chunks", block.workable), links=len(links.source))

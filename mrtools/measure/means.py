@@ -1,0 +1,43 @@
+"""Sums of per-sentence scores that are the same however the lines were divided into blocks."""
+
+from math import sqrt
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mrtools.stream.column import Ints
+
+Scores = NDArray[np.float64]  # from -1 to 1, and NaN where undefined
+
+_UNIT = 1 << 32  # whole numbers add up alike in any order; floats do not
+
+
+def moments(scores: Scores) -> Ints:
+    """For each score, what it adds to the count, the sum and the sum of squares."""
+    defined = ~np.isnan(scores)
+    values = np.where(defined, scores, 0)
+    return np.array([defined, np.rint(values * _UNIT), np.rint(values * values * _UNIT)], np.int64)
+
+
+class Mean(NamedTuple):
+    """The sum of some `moments`."""
+
+    size: int
+    total: int
+    squares: int
+
+    @property
+    def value(self) -> float | None:
+        return round(self.total / self.size / _UNIT, 9) if self.size else None
+
+    def interval(self) -> tuple[float, float] | tuple[None, None]:
+        """Student's 95% confidence interval."""
+        from scipy.special import stdtrit  # slow to import, and per-line output needs none
+
+        if self.size < 2:
+            return None, None
+        mean = self.total / self.size / _UNIT
+        variance = max(self.squares / _UNIT - self.size * mean * mean, 0) / (self.size - 1)
+        margin = float(stdtrit(self.size - 1, 0.975)) * sqrt(variance / self.size)
+        return round(max(mean - margin, -1.0), 9), round(min(mean + margin, 1.0), 9)

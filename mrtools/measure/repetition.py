@@ -1,0 +1,75 @@
+"""seq-rep-n (Welleck et al. 2020): the share of a sentence's n-grams that it has had before."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mrtools import __version__
+from mrtools.kernels import helper, kernel
+from mrtools.measure.means import Scores
+from mrtools.stream.column import Ints
+from mrtools.stream.tokens import Tokens
+
+Hashes = NDArray[np.uint64]
+
+_ODD, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
+
+
+def signature(segmented: bool) -> str:
+    return f"seq-rep|average:sentences|segmented:{'yes' if segmented else 'no'}|case:kept|mrtools:{__version__}"
+
+
+def seq_rep(tokens: Tokens, orders: Sequence[int]) -> Scores:
+    """A row for each n, with NaN where the sentence is shorter than that."""
+    grams = tokens.counts - np.array(orders)[:, None] + 1
+    return np.where(grams > 0, count_repeats(tokens, orders) / grams.clip(min=1), np.nan)
+
+
+def count_repeats(tokens: Tokens, orders: Sequence[int]) -> Ints:
+    """For each n and line, the n-grams that are not the first of their kind. They are told apart by 64-bit hashes."""
+    longest = int(tokens.counts.max(initial=0))
+    repeats = np.zeros((max(orders), len(tokens.counts)), np.int64)
+    _count(tokens, np.empty((2, longest), np.uint64), np.empty(4 * longest + 2, np.uint64), repeats)
+    return repeats[np.array(orders) - 1]
+
+
+@kernel
+def _count(tokens: Tokens, room: Hashes, table: Hashes, repeats: Ints) -> None:
+    data, starts, ends = tokens.text
+    for line in range(repeats.shape[1]):
+        first, length = tokens.offsets[line], tokens.offsets[line + 1] - tokens.offsets[line]
+        words, grams = room[0, :length], room[1, :length]
+        for i in range(length):
+            words[i] = grams[i] = _ODD
+            for byte in data[starts[first + i] : ends[first + i]]:
+                words[i] = _mix(words[i], np.uint64(byte))
+        for n in range(min(len(repeats), length)):
+            for i in range(length - n):
+                grams[i] = _mix(grams[i], words[i + n])
+            repeats[n, line] = _count_duplicates(grams[: length - n], table)
+            if not repeats[n, line]:  # then no longer one repeats
+                break
+
+
+@helper
+def _mix(state: np.uint64, value: np.uint64) -> np.uint64:
+    state = (state * _ODD + value) * _ODD
+    return state ^ state >> _HALF
+
+
+@helper
+def _count_duplicates(hashes: Hashes, table: Hashes) -> int:
+    size = 2
+    while size < 2 * len(hashes):
+        size *= 2
+    for slot in range(size):
+        table[slot] = 0
+    duplicates = 0
+    for key in hashes:
+        slot = int(np.int64(key >> _HALF)) & (size - 1)
+        while table[slot] and table[slot] != key:
+            slot = (slot + 1) & (size - 1)
+        duplicates += table[slot] == key
+        table[slot] = key
+    return duplicates

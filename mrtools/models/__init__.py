@@ -1,0 +1,1 @@
+"""Neural models: our transformer and its vocabulary and folder, and pretrained encoders."""

@@ -1,0 +1,30 @@
+"""Where neural work runs, and in which precision."""
+
+import re
+
+import torch
+
+from mrtools.errors import DataError
+from mrtools.parallel import usable_cores
+
+
+def choose_device(name: str | None = None, threads: int | None = None) -> torch.device:
+    """The named device, or the best one present. torch gets `threads`, but no more than there are cores."""
+    torch.set_num_threads(min(threads or usable_cores(), usable_cores()))
+    if name is None:
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]?))?", name):
+        raise DataError(f"no such device: {name!r}; choose cpu, cuda or cuda:N")
+    device, present = torch.device(name), torch.cuda.device_count()
+    if device.type == "cuda" and (device.index or 0) >= present:
+        cause = f"torch sees {present} GPUs" if torch.version.cuda else "this build of torch has no CUDA"
+        raise DataError(f"device {name} is not present: {cause}")
+    return device
+
+
+def has_bf16(device: torch.device) -> bool:
+    """In hardware. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    features = torch.cpu.get_capabilities()
+    return bool(features.get("avx512_bf16") or features.get("amx_bf16"))

@@ -1,0 +1,92 @@
+"""A pretrained encoder from a model hub or a folder: text to pieces, and pieces to the vectors of some layers."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import torch
+import transformers
+from torch import Tensor
+
+from mrtools.errors import DataError
+from mrtools.models.products import linear
+
+_BATCH_PIECES = {"cpu": 1024, "cuda": 16384}
+
+
+class Pieces(NamedTuple):
+    pieces: list[int]
+    words: list[int]  # for each piece, the position of its word
+
+
+class Encoder:
+    def __init__(self, name: str, choose_layers: Callable[[int], Sequence[int]], device: torch.device) -> None:
+        """`choose_layers` is given the model's depth. Layer 0 is the embeddings."""
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        config = _fetch(transformers.AutoConfig, name)
+        if config.is_encoder_decoder or not hasattr(config, "num_hidden_layers"):
+            raise DataError(f"{name}: a {config.model_type} model, not a text encoder like BERT or XLM-R")
+        self.layers, self.device = list(choose_layers(config.num_hidden_layers)), device
+        if max(self.layers) > config.num_hidden_layers:
+            raise DataError(f"{name}: has {config.num_hidden_layers} layers, so there is no layer {max(self.layers)}")
+        config.num_hidden_layers = max(*self.layers, 1)
+        self.tokenizer = _fetch(transformers.AutoTokenizer, name, split_special_tokens=True, add_prefix_space=True)
+        self.model, loading = _fetch(
+            transformers.AutoModel, name, config=config, dtype=torch.float32, output_loading_info=True
+        )
+        if missing := [key for key in loading["missing_keys"] if not key.startswith("pooler.")]:
+            raise DataError(f"{name}: its weights do not fit its configuration: {min(missing)} is missing")
+        if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
+            raise DataError(f"{name}: its tokenizer has no vocabulary; save the tokenizer beside the model")
+        self.model.to(device).eval()
+        for module in self.model.modules():
+            if isinstance(module, torch.nn.Linear):
+                module.forward = partial(linear, weight=module.weight, bias=module.bias)  # type: ignore[method-assign]
+        marked = self.tokenizer("a", return_special_tokens_mask=True)
+        ids, special = marked["input_ids"], marked["special_tokens_mask"]
+        self.opening, self.closing = ids[: special.index(0)], ids[len(ids) - special[::-1].index(0) :]
+        # RoBERTa's positions start at 2.
+        positions = min(self.tokenizer.model_max_length, getattr(config, "max_position_embeddings", 514) // 8 * 8)
+        self.max_pieces: int = positions - len(self.opening) - len(self.closing)
+
+    def split_words(self, sentences: list[list[str]]) -> list[Pieces]:
+        if not sentences:
+            return []
+        split = self.tokenizer(sentences, is_split_into_words=True, add_special_tokens=False)
+        return [Pieces(pieces, split.word_ids(row)) for row, pieces in enumerate(split["input_ids"])]
+
+    def embed_long(self, sentences: Sequence[list[int]]) -> list[Tensor]:
+        """[layer, piece, width] without the markers. A sentence that the model cannot hold goes in equal parts."""
+        parts = [list(self._divide(pieces)) for pieces in sentences]
+        vectors = iter(self.embed([part for own in parts for part in own]))
+        inner = slice(len(self.opening), -len(self.closing) or None)
+        return [torch.cat([next(vectors)[:, inner] for _ in own], 1) for own in parts]
+
+    def _divide(self, pieces: list[int]) -> Iterator[list[int]]:
+        count = max(-(-len(pieces) // self.max_pieces), 1)
+        return (pieces[start:end] for start, end in pairwise(len(pieces) * i // count for i in range(count + 1)))
+
+    @torch.inference_mode()
+    def embed(self, sentences: Sequence[list[int]]) -> list[Tensor]:
+        """[layer, piece, width] for each sentence of at most `max_pieces`, with the model's markers around it."""
+        marked = [torch.tensor(self.opening + pieces + self.closing) for pieces in sentences]
+        waiting, vectors = sorted(range(len(marked)), key=lambda row: -len(marked[row])), dict[int, Tensor]()
+        while waiting:
+            size = max(_BATCH_PIECES[self.device.type] // len(marked[waiting[0]]), 1)
+            rows, waiting = waiting[:size], waiting[size:]
+            ids = torch.nn.utils.rnn.pad_sequence([marked[row] for row in rows], True, -1).to(self.device)
+            padded = ids.where(ids >= 0, self.tokenizer.pad_token_id or 0)
+            states = self.model(padded, attention_mask=(ids >= 0).long(), output_hidden_states=True).hidden_states
+            chosen = torch.stack([states[layer] for layer in self.layers], 1)
+            vectors |= {row: own[:, : len(marked[row])] for row, own in zip(rows, chosen, strict=True)}
+        return [vectors[row] for row in range(len(marked))]
+
+
+def _fetch(loader: Any, name: str, **options: Any) -> Any:
+    try:
+        return loader.from_pretrained(name, trust_remote_code=False, **options)
+    except Exception as error:  # the hub, the network and each file format have error classes of their own
+        cause = " ".join(str(error).strip().split("\n")[0].split())[:300]
+        raise DataError(f"{name}: cannot be loaded as a hub model or a model folder: {cause}") from error

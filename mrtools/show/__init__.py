@@ -1,0 +1,1 @@
+"""Pictures: a pair's grid, and the report that compares streams."""

@@ -1,0 +1,120 @@
+"""One HTML page that compares streams. It has no script and loads nothing."""
+
+from collections.abc import Iterator, Mapping
+from html import escape
+
+import numpy as np
+
+from mrtools.measure.means import Mean
+from mrtools.measure.order import Settings, by_length, summarise
+from mrtools.show import plots, svg
+from mrtools.show.grid import grids_of, visible
+from mrtools.show.profile import FEWEST_LINKS, LARGEST_CHUNK, LONGEST_EXAMPLE, ORDERS, TAU_BINS, Profile
+
+KS = tuple(range(1, 13))
+_FEWEST_PAIRS = 5  # in a group of lengths; fewer would draw noise
+
+_HEAD = """<!DOCTYPE html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>Word order</title>
+<style>
+body { font: 15px/1.4 sans-serif; color: #222; background: white; max-width: 1040px; margin: 2em auto; padding: 0 1em }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { padding: .3em .7em; text-align: right; border-bottom: 1px solid #ddd; white-space: nowrap }
+th:first-child { text-align: left }
+.key { display: inline-block; width: 1.5em; margin: 0 .4em .25em 0; border-top: 4px }
+.legend span { margin-right: 1.2em; display: inline-block }
+.legend { position: sticky; top: 0; background: white; padding: .5em 0 }
+.row { display: flex; flex-wrap: wrap; gap: 1em 2em; overflow-x: auto }
+figure { margin: 0 } figcaption { font-weight: bold } .note { color: #555 }
+</style>
+<h1>Word order</h1>"""
+
+
+def page(profiles: Mapping[str, Profile], settings: Settings) -> str:
+    """`settings` has the ks of KS."""
+    parts = [_HEAD, *_table(profiles, settings), *_plots(profiles, settings), *_examples(profiles), "</html>\n"]
+    return "\n".join(parts)
+
+
+def _name(stream: int, name: str) -> str:
+    colour, dashes = plots.style_of(stream)
+    return f'<i class="key" style="border-top-style: {dashes}; border-color: {colour}"></i>{escape(visible(name))}'
+
+
+def _seq_reps(profile: Profile) -> list[float | None]:
+    return [Mean(*sums).value for sums in profile.repetition.T.tolist()]
+
+
+def _table(profiles: Mapping[str, Profile], settings: Settings) -> Iterator[str]:
+    def show(value: float | None, form: str) -> str:
+        return "–" if value is None else format(value, form)
+
+    yield '<div class="row"><table>'
+    for stream, (name, profile) in enumerate(profiles.items()):
+        found, (text, changed, chunked) = summarise(profile.order, settings), profile.pairs.tolist()
+        margin = None if found["tau_low"] is None else (found["tau_high"] - found["tau_low"]) / 2
+        cells = {
+            "pairs": f"{found['pairs']:,}",
+            "no tau": f"{found['undefined']:,}",
+            "tau": show(found["tau"], ".3f") + ("" if margin is None else f" ± {margin:.3f}"),
+            "rho": show(found["rho"], ".3f"),
+            "4-AR": show(found["k_ar_4"], ".1%"),
+            "unlinked": show(found["unlinked"], ".1%"),
+            "emission rate": show(found["emission_rate"], ".2f"),
+            "seq-rep-1": show(_seq_reps(profile)[0], ".3f"),
+            "chunks a pair": show(profile.chunk_sizes.sum() / chunked if chunked else None, ".1f"),
+            "reordered": show(changed / text if text else None, ".1%"),
+        }
+        if not stream:
+            yield "<tr><th>stream" + "".join(f"<th>{heading}" for heading in cells)
+        yield f"<tr><th>{_name(stream, name)}" + "".join(f"<td>{cell}" for cell in cells.values())
+    yield "</table></div>"
+    yield (
+        '<p class="note">Tau and rho are 1 for the same word order and -1 for the reverse; ± is a 95% interval. '
+        "k-AR is the share of target words that wait-k would have to guess. Reordered pairs differ from their mr:ref."
+        f"<br>{settings.signature}</p>"
+    )
+
+
+def _plots(profiles: Mapping[str, Profile], settings: Settings) -> Iterator[str]:
+    def percent(counts: np.ndarray) -> list[float | None]:
+        return (100 * counts / counts.sum()).tolist() if counts.any() else [None] * len(counts)
+
+    streams = list(profiles.values())
+    summaries = [summarise(profile.order, settings) for profile in streams]
+    groups = [[g for g in by_length(profile.order, settings) if g["pairs"] >= _FEWEST_PAIRS] for profile in streams]
+    # The last group has no upper end to speak of.
+    middles = [[min((g["min_length"] + g["max_length"]) / 2, 120) for g in own] for own in groups]
+    centres, sizes = (np.arange(TAU_BINS) + 0.5) * 2 / TAU_BINS - 1, range(1, LARGEST_CHUNK + 1)
+    figures = {
+        "Mean tau": plots.bars("tau", list(profiles), [[s["tau"], s["tau_low"], s["tau_high"]] for s in summaries]),
+        "Distribution of tau": plots.lines("tau", "% of pairs", [(centres, percent(p.taus)) for p in streams]),
+        "Tau by sentence length": plots.lines(
+            "source words", "tau", [(x, [g["tau"] for g in own]) for x, own in zip(middles, groups, strict=True)], False
+        ),
+        "Anticipation": plots.lines(
+            "k", "k-AR, %", [(KS, 100 * np.array([s[f"k_ar_{k}"] for k in KS], float)) for s in summaries]
+        ),
+        "Repetition in the target": plots.lines("n", "seq-rep-n", [(ORDERS, _seq_reps(p)) for p in streams]),
+    }
+    if any(profile.chunk_sizes.any() for profile in streams):
+        shares = [(sizes, percent(profile.chunk_sizes[1:])) for profile in streams]
+        figures["Chunk sizes"] = plots.lines(f"source words ({LARGEST_CHUNK}: or more)", "% of chunks", shares)
+    legend = "".join(f"<span>{_name(stream, name)}</span>" for stream, name in enumerate(profiles))
+    yield f'<section><div class="legend">{legend}</div><div class="row">'
+    yield from (f"<figure><figcaption>{caption}</figcaption>{plot}</figure>" for caption, plot in figures.items())
+    yield "</div></section>"
+
+
+def _examples(profiles: Mapping[str, Profile]) -> Iterator[str]:
+    yield "<h2>The least monotonic pairs</h2>"
+    yield f'<p class="note">Of those with at least {FEWEST_LINKS} links and at most {LONGEST_EXAMPLE} words a side.</p>'
+    for stream, (name, profile) in enumerate(profiles.items()):
+        yield f'<h3>{_name(stream, name)}</h3><div class="row">'
+        for tau, number, pair in profile.examples:
+            yield f"<figure>{svg.draw([(f'line {number}, tau {tau:.2f}', grids_of(pair, 0))])}</figure>"
+        yield "</div>" if profile.examples else "None.</div>"
