@@ -24,5 +24,5 @@ bench: $(READY)
 
 $(READY): setup.cfg constraints.txt
 	$(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,neural]'
+	.venv/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,neural,simuleval]'
 	touch $@

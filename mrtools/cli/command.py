@@ -14,7 +14,7 @@ from mrtools import __version__
 from mrtools.errors import DataError
 from mrtools.notices import logger
 
-_NEURAL_EXTRA = {"safetensors", "torch", "transformers"}
+_NEURAL_EXTRA = {"safetensors", "subword_nmt", "torch", "transformers"}
 
 
 class Filter(click.Command):

@@ -21,6 +21,10 @@ threads = click.option(
     help="By default all usable cores. Never changes the output.",
 )
 
+neural_threads = click.option(
+    "--threads", type=click.IntRange(1, 1024), metavar="N", help="By default all usable cores."
+)
+
 device = click.option("--device", metavar="NAME", help="cpu, cuda or cuda:N. By default the best one present.")
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
@@ -61,6 +65,21 @@ def count(text: str, least: int = 1, most: float = inf) -> int:
     return int(text)
 
 
+def span(text: str, most: float = inf) -> range:
+    """From `3` or `3-5`."""
+    first, dash, last = text.partition("-")
+    return range(count(first, most=most), count(last if dash else first, count(first), most) + 1)
+
+
+def number(least: float, most: float) -> Value:
+    def read(text: str) -> float:
+        if not least <= float(text) <= most:  # unlike click's ranges, this refuses nan
+            raise ValueError
+        return float(text)
+
+    return Value(read, f"a number from {least:g} to {most:g}")
+
+
 def exact(text: str) -> Fraction:
     if not re.fullmatch(r"[\d.]+(/\d+)?", text):  # Fraction would also take 1e999999999, for minutes
         raise ValueError
@@ -86,6 +105,7 @@ def field(name: str) -> str:
 _NAMES = "source", "target", "links", "chunks", "ref", "variant", "bertscore", "delays", "skip"
 FIELDS = f"one of {', '.join(_NAMES)}, mr:NAME or a column's number"
 COUNTS = CommaList(count, "a whole number from 1")
+K = Value(lambda text: inf if text == "inf" else count(text), "a whole number from 1, or inf")
 RATE = Value(_rate, "a number from 0.01 to 100, like 1.2 or 6/5")
 
 rate = click.option("--rate", type=RATE, default="1", metavar="R", help="For k-AR: target words per source word.")

@@ -48,7 +48,7 @@ def main(
     from mrtools.measure.means import Mean, Scores, moments
     from mrtools.measure.repetition import seq_rep, signature
     from mrtools.stream.block import Block, Rules
-    from mrtools.stream.column import Column, choose
+    from mrtools.stream.column import Column
     from mrtools.stream.lines import Lines
     from mrtools.stream.output import Output
     from mrtools.stream.reader import map_blocks
@@ -58,7 +58,7 @@ def main(
     from mrtools.text.words import tokenize
 
     def text_of(lines: Lines) -> Column:
-        return lines.field(column) if column else choose(lines.width > 1, lines.target, lines.source)
+        return lines.field(column) if column else lines.text
 
     orders = list(dict.fromkeys(orders))
     names = [f"seq_rep_{n}" for n in orders]

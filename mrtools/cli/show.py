@@ -13,19 +13,13 @@ from mrtools.errors import DataError
 _MOST_IN_A_PICTURE = 100
 
 
-def _span(text: str) -> range:
-    first, dash, last = text.partition("-")
-    start = options.count(first)
-    return range(start, options.count(last, least=start) + 1 if dash else start + 1)
-
-
 @click.command("mr-show", Filter, short_help="draw the alignment grid of sentence pairs")
 @options.files
 @click.option(
     "-n",
     "--lines",
     "spans",
-    type=options.CommaList(_span, "a line's number from 1, or a range like 3-5"),
+    type=options.CommaList(options.span, "a line's number from 1, or a range like 3-5"),
     metavar="N,N-M,...",
     help="The lines to draw, counted through all input. By default all.",
 )

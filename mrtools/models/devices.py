@@ -1,6 +1,9 @@
 """Where neural work runs, and in which precision."""
 
+import ctypes
+import os
 import re
+from contextlib import suppress
 
 import torch
 
@@ -10,7 +13,9 @@ from mrtools.parallel import usable_cores
 
 def choose_device(name: str | None = None, threads: int | None = None) -> torch.device:
     """The named device, or the best one present. torch gets `threads`, but no more than there are cores."""
-    torch.set_num_threads(min(threads or usable_cores(), usable_cores()))
+    share = max(usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1)  # under torchrun
+    torch.set_num_threads(min(threads or share, usable_cores()))
+    _keep_freed_memory()
     if name is None:
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]?))?", name):
@@ -20,6 +25,14 @@ def choose_device(name: str | None = None, threads: int | None = None) -> torch.
         cause = f"torch sees {present} GPUs" if torch.version.cuda else "this build of torch has no CUDA"
         raise DataError(f"device {name} is not present: {cause}")
     return device
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands large blocks back to the system, and every step would then fault its tensors in anew."""
+    trim_threshold, mmap_threshold = -1, -3
+    with suppress(AttributeError):  # another C library
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
 
 
 def has_bf16(device: torch.device) -> bool:

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from mrtools.errors import DataError
 from mrtools.models.products import linear
+from mrtools.models.symbols import by_length, pad
 
 _BATCH_PIECES = {"cpu": 1024, "cuda": 16384}
 
@@ -71,12 +72,9 @@ class Encoder:
     @torch.inference_mode()
     def embed(self, sentences: Sequence[list[int]]) -> list[Tensor]:
         """[layer, piece, width] for each sentence of at most `max_pieces`, with the model's markers around it."""
-        marked = [torch.tensor(self.opening + pieces + self.closing) for pieces in sentences]
-        waiting, vectors = sorted(range(len(marked)), key=lambda row: -len(marked[row])), dict[int, Tensor]()
-        while waiting:
-            size = max(_BATCH_PIECES[self.device.type] // len(marked[waiting[0]]), 1)
-            rows, waiting = waiting[:size], waiting[size:]
-            ids = torch.nn.utils.rnn.pad_sequence([marked[row] for row in rows], True, -1).to(self.device)
+        marked, vectors = [self.opening + pieces + self.closing for pieces in sentences], dict[int, Tensor]()
+        for rows in by_length(list(map(len, marked)), _BATCH_PIECES[self.device.type]):
+            ids = pad([marked[row] for row in rows], self.device, filler=-1)
             padded = ids.where(ids >= 0, self.tokenizer.pad_token_id or 0)
             states = self.model(padded, attention_mask=(ids >= 0).long(), output_hidden_states=True).hidden_states
             chosen = torch.stack([states[layer] for layer in self.layers], 1)

@@ -76,6 +76,13 @@ class Block:
         return replace(parsed, dropped=self.dropped, passed=self.passed)
 
     @property
+    def malformed(self) -> Mask:
+        """Passed on by `--on-error pass`, here or earlier."""
+        if not self.skipped.any():
+            return self.skipped
+        return np.array([reason.endswith(b":malformed") for reason in self.lines.tag("skip")[0].to_list()], bool)
+
+    @property
     def empty(self) -> Mask:
         return ~self.skipped & (np.minimum(self.source.counts, self.target.counts) == 0)
 

@@ -78,6 +78,10 @@ class Column(NamedTuple):
         data = self.data.tobytes()
         return [data[start:end] for start, end in zip(self.starts.tolist(), self.ends.tolist(), strict=True)]
 
+    def to_words(self) -> list[list[str]]:
+        """Each string's tokens, for code that is not compiled. Lines tagged `mr:skip` may not be UTF-8."""
+        return [list(filter(None, text.decode(errors="replace").split(" "))) for text in self.to_list()]
+
 
 def concatenate(*parts: Column | bytes) -> Column:
     """Join row by row into a packed column. Plain bytes stand in every row."""

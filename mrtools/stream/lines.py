@@ -14,6 +14,7 @@ from mrtools.stream.column import (
     Mask,
     Rows,
     as_array,
+    choose,
     concatenate,
     find_byte,
     starts_with,
@@ -69,6 +70,11 @@ class Lines:
 
     def __len__(self) -> int:
         return len(self.width)
+
+    @property
+    def text(self) -> Column:
+        """The target, or the whole of a line without tabs."""
+        return choose(self.width > 1, self.target, self.source)
 
     def take(self, rows: Rows) -> "Lines":
         source, target, links, extras = (c.take(rows) for c in (self.source, self.target, self.links, self.extras))

@@ -38,7 +38,7 @@ def respace_block(block: Block, respacer: Respacer, sides: Sides = (True, True))
 
 
 def respace_column(column: Column, rows: Mask, respacer: Respacer) -> Column:
-    text = concatenate(column.only(rows), b"\n").data.tobytes().decode()
+    text = concatenate(column.only(rows), b"\n").data.tobytes().decode(errors="replace")
     respaced = Column.of(respacer(text).encode().split(b"\n")[:-1])
     return choose(rows, shield_edges(respaced), column)
 

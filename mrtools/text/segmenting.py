@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 from itertools import chain
 from typing import NamedTuple
 
-from mrtools.notices import Progress, logger
+from mrtools.notices import Progress, notify_once
 from mrtools.parallel import in_processes
 from mrtools.stream.block import Block, Rules
 from mrtools.stream.column import Column
@@ -80,4 +80,4 @@ def keep_corpus(
 
 
 def announce(segments: Sides) -> None:
-    logger.warning(f"segmenting the {name_sides(segments)} into words, as mr-tokenize does")
+    notify_once(f"segmenting the {name_sides(segments)} into words, as mr-tokenize does")

@@ -1,0 +1,1 @@
+"""Using a model: search, translating a stream, and refining one."""

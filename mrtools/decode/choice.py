@@ -1,0 +1,35 @@
+"""From the decoder's states to the best pieces."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from mrtools.models.model import Model
+from mrtools.models.symbols import MAX_PIECES
+
+_GROUP = 32
+
+
+def barrier(model: Model) -> Tensor:
+    """What to add to the scores of pieces so that none that is barred wins."""
+    bias = torch.zeros(len(model.target), device=model.network.device)
+    bias[model.target.barred] = -math.inf
+    return bias
+
+
+def longest_output(source_pieces: int, rate: float) -> int:
+    return min(math.ceil(2 * max(rate, 1) * source_pieces) + 20, MAX_PIECES)
+
+
+def best(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """`scores.topk(count)` of a matrix. On a CPU only `amax` is vectorised, so that first finds the groups to look in."""
+    rows, groups = len(scores), scores.shape[1] // _GROUP
+    if not scores.is_cpu or groups < 4 * count:
+        return scores.topk(count)
+    grouped, rest = scores[:, : groups * _GROUP].unflatten(1, (groups, _GROUP)), scores[:, groups * _GROUP :]
+    chosen = grouped.amax(2).topk(count).indices
+    inside = (chosen[..., None] * _GROUP + torch.arange(_GROUP)).flatten(1)
+    columns = torch.cat([inside, torch.arange(groups * _GROUP, scores.shape[1]).expand(rows, rest.shape[1])], 1)
+    values, places = scores.gather(1, columns).topk(count)
+    return values, columns.gather(1, places)

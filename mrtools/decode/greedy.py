@@ -1,0 +1,120 @@
+"""Greedy search under wait-k, for a batch of whole sentences or for one that arrives word by word."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+import torch
+from torch import Tensor
+
+from mrtools.decode.choice import barrier, best, longest_output
+from mrtools.models.model import Model
+from mrtools.models.products import linear
+from mrtools.models.symbols import EOS, MAX_PIECES, POSITIONS, pad
+from mrtools.models.transformer import Cache, causal_mask, padding_mask, prefix_mask
+from mrtools.waitk import window
+
+
+@dataclass(slots=True)
+class Hypothesis:
+    pieces: list[int] = field(default_factory=list)
+    reads: list[int] = field(default_factory=list)  # the source pieces read for each piece, and at last for </s>
+    ahead: int = 0  # source pieces read beyond the schedule
+    finished: bool = False
+
+
+class Greedy:
+    """A model that would end the sentence while source is left reads one more piece instead, and stays that far ahead."""
+
+    def __init__(self, model: Model, k: int | None, rate: Fraction, sentences: int) -> None:
+        self.model, self.rate = model, float(max(rate, model.rate))
+        self.hypotheses = [Hypothesis() for _ in range(sentences)]
+        self._window, self._barrier = window(k, rate, POSITIONS, POSITIONS), barrier(model)
+        self._decoder = _Cached(model) if model.causal or k is None else _Afresh(model)
+
+    @torch.inference_mode()
+    def advance(self, sources: Sequence[Sequence[int]], complete: bool = True) -> None:
+        """Write all that `sources` allow. Unless they are `complete`, there is one, and it may be given again, longer."""
+        rows = [(hypothesis, len(source)) for hypothesis, source in zip(self.hypotheses, sources, strict=True)]
+        if not complete and self._wanted(rows[0][0]) > rows[0][1]:
+            return
+        self._decoder.read(sources, complete)
+        while live := [row for row, (hypothesis, _) in enumerate(rows) if not hypothesis.finished]:
+            if len(live) < 0.8 * len(rows):  # dropping rows copies the cache, so it waits for several
+                self._decoder.keep(live)
+                rows = [rows[row] for row in live]
+            visible = [min(self._wanted(hypothesis), length + 1) for hypothesis, length in rows]
+            if not complete and visible[0] > rows[0][1]:
+                return
+            states = self._decoder.step([hypothesis.pieces for hypothesis, _ in rows], visible)
+            scores = linear(states, self.model.network.output, self._barrier)
+            scores[[row for row, (hypothesis, _) in enumerate(rows) if not hypothesis.pieces], EOS] = -math.inf
+            for (hypothesis, length), seen, piece in zip(rows, visible, best(scores, 1)[1][:, 0].tolist(), strict=True):
+                if not hypothesis.finished:
+                    self._take(hypothesis, piece, min(seen, length), complete and seen >= length)
+
+    def _wanted(self, hypothesis: Hypothesis) -> int:
+        return self._window[len(hypothesis.pieces)] + hypothesis.ahead
+
+    def _take(self, hypothesis: Hypothesis, piece: int, read: int, all_read: bool) -> None:
+        # Only a sentence that has been read to its end has a length to go by.
+        if piece != EOS and len(hypothesis.pieces) < (longest_output(read, self.rate) if all_read else MAX_PIECES):
+            hypothesis.pieces.append(piece)
+            hypothesis.reads.append(read)
+        elif all_read:
+            hypothesis.reads.append(read)
+            hypothesis.finished = True
+        else:
+            hypothesis.ahead += 1
+
+
+class _Cached:
+    """The source is encoded once, and each target position is decoded once."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.cache = model, Cache()
+        self.memory: list[Tensor] = []
+        self.slots: Tensor | None = None  # [B, slots]: the position that each holds, or -1 if it was decoded anew
+
+    def read(self, sources: Sequence[Sequence[int]], complete: bool) -> None:
+        source = pad([[*source, EOS] if complete else source for source in sources], self.model.network.device)
+        self.memory = self.model.network.encode(source, self.model.causal)
+
+    def keep(self, rows: list[int]) -> None:
+        kept = torch.tensor(rows, device=self.model.network.device)
+        self.cache.keep(kept)
+        self.memory = [layer[:, kept] for layer in self.memory]
+        self.slots = None if self.slots is None else self.slots[kept]
+
+    def step(self, written: list[list[int]], visible: list[int]) -> Tensor:
+        last, lengths = [pieces[-1] if pieces else EOS for pieces in written], list(map(len, written))
+        tokens, positions, seen = torch.tensor([last, lengths, visible], device=self.model.network.device)[..., None]
+        earlier = [] if self.slots is None else [self.slots.where(self.slots != positions, -1)]
+        self.slots = torch.cat([*earlier, positions], 1)
+        memory = [layer[..., : max(visible), :] for layer in self.memory]
+        masks = (self.slots >= 0)[:, None], prefix_mask(seen, max(visible))
+        return self.model.network.decode(tokens, masks[0], memory, masks[1], None, self.cache, positions)[:, 0]
+
+
+class _Afresh:
+    """Test-time wait-k: a full-sentence model is given each prefix of the source as if it were a sentence."""
+
+    def __init__(self, model: Model) -> None:
+        self.network = model.network
+        self.sources: Sequence[Sequence[int]] = []
+
+    def read(self, sources: Sequence[Sequence[int]], complete: bool) -> None:
+        self.sources = sources
+
+    def keep(self, rows: list[int]) -> None:
+        self.sources = [self.sources[row] for row in rows]
+
+    def step(self, written: list[list[int]], visible: list[int]) -> Tensor:
+        device = self.network.device
+        source = pad([[*source[:seen], EOS] for source, seen in zip(self.sources, visible, strict=True)], device)
+        target = pad([[EOS, *pieces] for pieces in written], device)
+        states = self.network.decode(
+            target, causal_mask(target), self.network.encode(source, False), padding_mask(source)
+        )
+        return states[range(len(written)), list(map(len, written))]

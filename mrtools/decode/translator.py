@@ -1,0 +1,89 @@
+"""Translating words into words, with the delay of each: lists of sentences, and blocks of the stream."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from mrtools.decode.beam import beam_search
+from mrtools.decode.greedy import Greedy, Hypothesis
+from mrtools.models.model import Model
+from mrtools.models.symbols import MAX_PIECES, by_length
+from mrtools.stream.block import MAX_TOKENS, Block
+from mrtools.stream.column import Column, choose
+from mrtools.stream.lines import shield_edges
+from mrtools.stream.output import Output
+from mrtools.text.respace import respace_column
+from mrtools.text.words import tokenize
+
+_BATCH_CHANNELS = {"cpu": 1 << 20, "cuda": 1 << 25}  # source pieces in a batch, times the model's width
+
+
+class Translation(NamedTuple):
+    words: list[str]
+    delays: list[int]  # the source words read when each word is known to be complete
+
+
+@dataclass(frozen=True)
+class Translator:
+    model: Model
+    k: int | None = None  # in pieces; None reads the whole sentence first
+    beam: int = 1
+    rate: Fraction | None = None  # by default the model's
+
+    def __post_init__(self) -> None:
+        if self.beam > 1 and self.k is not None:
+            raise ValueError("beam search needs the whole sentence")
+
+    def translate(self, sentences: Sequence[Sequence[str]]) -> list[Translation | None]:
+        """None for a sentence of over MAX_PIECES pieces."""
+        split = [list(map(self.model.source.split, words)) for words in sentences]
+        sources = [[piece for word in words for piece in word] for words in split]
+        results: list[Translation | None] = [None if source else Translation([], []) for source in sources]
+        rows = [row for row, source in enumerate(sources) if 0 < len(source) <= MAX_PIECES]
+        network = self.model.network
+        budget = int(_BATCH_CHANNELS[network.device.type] / network.architecture.width / self.beam**0.5)
+        for batch in by_length([len(sources[row]) + 1 for row in rows], budget):
+            chosen = [rows[place] for place in batch]
+            for row, hypothesis in zip(chosen, self._search([sources[row] for row in chosen]), strict=True):
+                ends, words = list(accumulate(map(len, split[row]))), list(self.model.target.words(hypothesis.pieces))
+                delays = [bisect_left(ends, hypothesis.reads[position]) + 1 for _, position in words]
+                results[row] = Translation([word for word, _ in words], delays)
+        return results
+
+    def start(self, sentences: int) -> Greedy:
+        return Greedy(self.model, self.k, self.rate or self.model.rate, sentences)
+
+    def _search(self, sources: list[list[int]]) -> list[Hypothesis]:
+        if self.beam > 1:
+            found = zip(beam_search(self.model, sources, self.beam), sources, strict=True)
+            return [Hypothesis(pieces, [len(source)] * (len(pieces) + 1)) for pieces, source in found]
+        search = self.start(len(sources))
+        search.advance(sources)
+        return search.hypotheses
+
+    def translate_block(self, block: Block) -> Output:
+        """Column 2 moves to `mr:ref`, and links and chunks go. Only lines that were malformed are left as they are."""
+        lines, rows = block.lines, ~block.malformed
+        if self.model.segments[0]:
+            lines = replace(lines, source=respace_column(lines.source, rows, tokenize))
+        sentences = lines.source.only(rows).to_words()
+        short = [words if len(words) <= MAX_TOKENS else [] for words in sentences]
+        results = self.translate(short)
+        too_long = np.array([r is None or len(s) > MAX_TOKENS for r, s in zip(results, sentences, strict=True)], bool)
+        found = [result or Translation([], []) for result in results]
+        text = shield_edges(Column.of(" ".join(words).encode() for words, _ in found))
+        delays = Column.of(" ".join(map(str, delays)).encode() for _, delays in found)
+        lines = lines.with_tag("ref", lines.target, rows & (lines.width > 1) & ~lines.tag("ref")[1])
+        lines = lines.without_tag("chunks", rows).without_tag("bertscore", rows).with_tag("delays", delays, rows)
+        lines = replace(lines, target=choose(rows, text, lines.target), links=lines.links.only(~rows))
+        lines = lines.with_tag("skip", b"translate:too-long", too_long)
+        tally = Counter(read=len(block) + block.dropped, malformed=block.passed, dropped=block.dropped)
+        return Output(
+            lines.to_bytes(), tally + Counter(too_long=int(too_long.sum()), words=sum(len(t.words) for t in found))
+        )

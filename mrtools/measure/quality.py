@@ -1,0 +1,90 @@
+"""sacreBLEU's BLEU and chrF, with the tokeniser that the references need, and the bootstrap."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import regex
+from numpy.typing import NDArray
+from sacrebleu.metrics.bleu import BLEU
+from sacrebleu.metrics.chrf import CHRF
+
+from mrtools.errors import DataError
+from mrtools.stream.column import Ints
+from mrtools.stream.survey import SAMPLE_PAIRS
+from mrtools.text.segmenting import MOSTLY
+from mrtools.text.words import detokenize, hidden_share, tokenize
+
+RESAMPLES, SEED = 1000, 12345
+_TOKENISERS = {"ja": "ja-mecab", "ko": "ko-mecab", "zh": "zh"}
+_SENTENCES_AT_ONCE = 1000  # sacreBLEU holds all their n-grams
+
+
+def _sample(sentences: Sequence[str]) -> list[str]:
+    return [sentence[:1000] for sentence in sentences[:: len(sentences) // SAMPLE_PAIRS + 1]]
+
+
+def guess_language(references: Sequence[str]) -> str | None:
+    """One of those that have a tokeniser of their own, if its script is a good part of the text."""
+    text = " ".join(_sample(references))
+    hangul, kana, han, letters = (
+        len(regex.findall(kind, text)) for kind in (r"\p{Hangul}", r"[\p{Hiragana}\p{Katakana}]", r"\p{Han}", r"\p{L}")
+    )
+    if 5 * (hangul + kana + han) <= letters:
+        return None
+    return "ko" if hangul > kana + han else "ja" if 10 * kana > han else "zh"
+
+
+class Scorer:
+    """Scores translations of one test set. Without a `language`, the references' script decides."""
+
+    def __init__(self, references: Sequence[str], language: str | None = None) -> None:
+        guess = guess_language(references)
+        if language is not None and language not in _TOKENISERS and guess:
+            raise DataError(
+                f"the references look like {guess}, which the tokeniser for {language} cannot split; check --lang"
+            )
+        self.references, tokeniser = references, _TOKENISERS.get(language or guess or "", "13a")
+        self.unsegmented = hidden_share(_sample(references)) >= MOSTLY
+        self._uses_icu = self.unsegmented and tokeniser == "13a"  # Thai and the like
+        self.metrics: dict[str, Any] = {"bleu": BLEU(tokenize=tokeniser, force=True), "chrf": CHRF()}
+        self._closed_up = False
+
+    def statistics(self, hypotheses: Sequence[str], metric: str) -> Ints:
+        """A row for each sentence; the score of any set of sentences follows from the sum of their rows."""
+        sides = [hypotheses, self.references]
+        if self._uses_icu:
+            sides = [list(map(tokenize, side)) for side in sides]
+        elif self.unsegmented and hidden_share(_sample(hypotheses)) < MOSTLY:
+            # Our spaces would make MeCab cut the hypotheses otherwise than the references.
+            sides[0], self._closed_up = list(map(detokenize, hypotheses)), True
+        rows = []
+        for start in range(0, len(hypotheses), _SENTENCES_AT_ONCE):
+            written, wanted = (side[start : start + _SENTENCES_AT_ONCE] for side in sides)
+            rows.append(np.array(self.metrics[metric]._extract_corpus_statistics(written, [wanted])))
+        return np.concatenate(rows)
+
+    def score(self, statistics: Ints, metric: str) -> float:
+        return self.metrics[metric]._compute_score_from_stats(statistics.sum(axis=0).tolist()).score
+
+    def resample(self, statistics: Ints, metric: str) -> NDArray[np.float64]:
+        """Scores of test sets drawn with replacement. Every system gets the same draws, which pairs them."""
+        random, size, rows = np.random.default_rng(SEED), len(statistics), statistics.astype(float)
+        draws = (np.bincount(random.integers(size, size=size), minlength=size) for _ in range(RESAMPLES))
+        return np.array([self.score((draw @ rows)[None], metric) for draw in draws])
+
+    def signature(self, metric: str) -> str:
+        """Known once something has been scored."""
+        prepared = "|pre:mr-tokenize" if self._uses_icu else "|pre:undo-tokenize" if self._closed_up else ""
+        return f"{metric}|{self.metrics[metric].get_signature()}{prepared}"
+
+
+def interval(scores: NDArray[np.float64]) -> list[float]:
+    return np.percentile(scores, [2.5, 97.5]).tolist()
+
+
+def p_value(gain: float, resampled_gains: NDArray[np.float64]) -> float:
+    """Two-sided: how often the resampled gain strays from its mean by as much as the gain itself."""
+    return float(
+        (1 + (np.abs(resampled_gains - resampled_gains.mean()) >= abs(gain)).sum()) / (1 + len(resampled_gains))
+    )

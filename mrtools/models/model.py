@@ -1,0 +1,35 @@
+"""A network with all that is needed to use it on words."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from math import inf
+from typing import Literal
+
+from mrtools.models.levenshtein import Levenshtein
+from mrtools.models.transformer import Architecture, Transformer
+from mrtools.models.vocabulary import Vocabulary
+
+Kind = Literal["waitk", "nmt", "nat"]
+
+
+@dataclass(frozen=True)
+class Model:
+    kind: Kind
+    network: Transformer
+    source: Vocabulary
+    target: Vocabulary
+    segments: tuple[bool, bool] = (False, False)  # the sides that were split into words for training
+    rate: Fraction = Fraction(1)  # target pieces per source piece
+    k: int | None = None  # the usual one; None waits for the whole sentence
+
+    @property
+    def causal(self) -> bool:
+        return self.kind == "waitk"
+
+    def choose_k(self, asked: float | None) -> int | None:
+        """From what a user asks for: nothing, a number or infinity."""
+        return self.k if asked is None else None if asked == inf else int(asked)
+
+
+def build(kind: Kind, architecture: Architecture) -> Transformer:
+    return (Levenshtein if kind == "nat" else Transformer)(architecture)

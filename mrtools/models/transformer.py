@@ -1,0 +1,211 @@
+"""The one transformer. It follows fairseq's conventions, so that weights pass between the two unchanged.
+
+It knows nothing of wait-k: who may attend to what comes in as masks, True where attention is allowed.
+Shapes: B sentences, S source and T target positions, H heads of D channels each.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mrtools.models.products import linear
+from mrtools.models.symbols import PAD, POSITIONS
+
+Dropout = Callable[[Tensor], Tensor]  # gives the factors to multiply a tensor by
+
+
+@dataclass(frozen=True)
+class Stack:
+    layers: int
+    heads: int
+    feed_forward: int
+    pre_norm: bool = True
+
+
+@dataclass(frozen=True)
+class Architecture:
+    source_symbols: int
+    target_symbols: int
+    width: int
+    encoder: Stack
+    decoder: Stack
+    activation: Literal["relu", "gelu"] = "relu"
+    tied: bool = True  # the target embedding is also the output layer
+
+
+class Linear(nn.Module):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.weight, self.bias = nn.Parameter(torch.empty(outputs, inputs)), nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return linear(x, self.weight, self.bias)
+
+
+class Cache:
+    """The keys and values of all that the decoder has been given, in the order given: [2, B, H, slots, D] a layer."""
+
+    def __init__(self) -> None:
+        self.layers: list[Tensor] = []
+        self.size = 0
+
+    def extend(self, layer: int, new: Tensor) -> Tensor:
+        if layer == len(self.layers):
+            self.layers.append(new[..., :0, :])
+        old, end = self.layers[layer], self.size + new.shape[3]
+        if end > old.shape[3]:
+            self.layers[layer] = new.new_empty(*new.shape[:3], max(2 * end, 16), new.shape[4])
+            self.layers[layer][..., : self.size, :] = old[..., : self.size, :]
+        self.layers[layer][..., self.size : end, :] = new
+        return self.layers[layer][..., :end, :]
+
+    def keep(self, rows: Tensor) -> None:
+        self.layers = [layer[:, rows] for layer in self.layers]
+
+
+class Layer(nn.Module):
+    def __init__(self, architecture: Architecture, stack: Stack, cross: bool) -> None:
+        super().__init__()
+        width, self.stack = architecture.width, stack
+        self.activation = torch.relu_ if architecture.activation == "relu" else functional.gelu
+        self.self_in, self.self_out, self.self_norm = (
+            Linear(width, 3 * width),
+            Linear(width, width),
+            nn.LayerNorm(width),
+        )
+        if cross:
+            self.cross_query, self.cross_memory = Linear(width, width), Linear(width, 2 * width)
+            self.cross_out, self.cross_norm = Linear(width, width), nn.LayerNorm(width)
+        self.feed_in, self.feed_out = Linear(width, stack.feed_forward), Linear(stack.feed_forward, width)
+        self.feed_norm = nn.LayerNorm(width)
+
+    def split(self, x: Tensor, parts: int) -> Tensor:
+        """[B, T, parts * width] to [parts, B, H, T, D]."""
+        return x.unflatten(2, (parts, self.stack.heads, -1)).permute(2, 0, 3, 1, 4)
+
+    def forward(
+        self,
+        x: Tensor,
+        mask: Tensor,
+        dropout: Dropout | None,
+        memory: tuple[Tensor, Tensor] | None = None,
+        recall: Callable[[Tensor], Tensor] | None = None,
+    ) -> Tensor:
+        """`memory` is the source's keys and values, and their mask. `recall` adds the cached ones to the target's."""
+
+        def attend_to_self(x: Tensor) -> Tensor:
+            parts = self.split(self.self_in(x), 3)
+            query, keys, values = (parts[0], *recall(parts[1:])) if recall else parts.unbind()
+            return self.self_out(_attend(query, keys, values, mask))
+
+        def attend_to_source(x: Tensor) -> Tensor:
+            assert memory
+            keys, values = memory[0].unbind()
+            return self.cross_out(_attend(self.split(self.cross_query(x), 1).squeeze(0), keys, values, memory[1]))
+
+        def residual(x: Tensor, norm: nn.LayerNorm, branch: Callable[[Tensor], Tensor]) -> Tensor:
+            change = branch(norm(x) if self.stack.pre_norm else x)
+            x = torch.addcmul(x, change, dropout(change)) if dropout else x + change
+            return x if self.stack.pre_norm else norm(x)
+
+        x = residual(x, self.self_norm, attend_to_self)
+        if memory:
+            x = residual(x, self.cross_norm, attend_to_source)
+        return residual(x, self.feed_norm, lambda x: self.feed_out(self.activation(self.feed_in(x))))
+
+
+def _attend(query: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
+    return functional.scaled_dot_product_attention(query, keys, values, mask[:, None]).transpose(1, 2).flatten(2)
+
+
+class Transformer(nn.Module):
+    def __init__(self, architecture: Architecture) -> None:
+        """The weights are left for `initialise` or `load_state_dict` to set."""
+        super().__init__()
+        self.architecture, width = architecture, architecture.width
+        encoder, decoder = architecture.encoder, architecture.decoder
+        self.source_embedding = nn.Parameter(torch.empty(architecture.source_symbols, width))
+        self.target_embedding = nn.Parameter(torch.empty(architecture.target_symbols, width))
+        self.untied_output = None if architecture.tied else nn.Parameter(torch.empty_like(self.target_embedding))
+        self.encoder = nn.ModuleList(Layer(architecture, encoder, cross=False) for _ in range(encoder.layers))
+        self.decoder = nn.ModuleList(Layer(architecture, decoder, cross=True) for _ in range(decoder.layers))
+        self.encoder_norm, self.decoder_norm = (
+            nn.LayerNorm(width) if stack.pre_norm else nn.Identity() for stack in (encoder, decoder)
+        )
+
+    @torch.no_grad()
+    def initialise(self, generator: torch.Generator) -> None:
+        for name, weight in self.named_parameters():
+            if weight.dim() == 2:
+                # Small branches make a deep model start out shallow.
+                weight.normal_(0, weight.shape[1] ** -0.5 * (0.2 if "_out." in name else 1), generator=generator)
+
+    @property
+    def output(self) -> Tensor:
+        return self.target_embedding if self.untied_output is None else self.untied_output
+
+    @property
+    def device(self) -> torch.device:
+        return self.target_embedding.device
+
+    def encode(self, source: Tensor, causal: bool, dropout: Dropout | None = None) -> list[Tensor]:
+        """From [B, S], padded on the right, to the keys and values that each decoder layer reads: [2, B, H, S, D]."""
+        mask = causal_mask(source) if causal else padding_mask(source)
+        x = self._embed(self.source_embedding, source, None, dropout)
+        for layer in self.encoder:
+            x = layer(x, mask, dropout)
+        x = self.encoder_norm(x)
+        return [layer.split(layer.cross_memory(x), 2) for layer in self.decoder]  # type: ignore[operator]
+
+    def decode(
+        self,
+        target: Tensor,
+        mask: Tensor,
+        memory: list[Tensor],
+        source_mask: Tensor,
+        dropout: Dropout | None = None,
+        cache: Cache | None = None,
+        positions: Tensor | None = None,
+    ) -> Tensor:
+        """From [B, T] to [B, T, width]. With a `cache`, `mask` spans its slots and then the T new ones."""
+        x = self._embed(self.target_embedding, target, positions, dropout)
+        for number, (layer, own) in enumerate(zip(self.decoder, memory, strict=True)):
+            x = layer(x, mask, dropout, (own, source_mask), partial(cache.extend, number) if cache else None)
+        if cache:
+            cache.size += target.shape[1]
+        return self.decoder_norm(x)
+
+    def _embed(self, table: Tensor, tokens: Tensor, positions: Tensor | None, dropout: Dropout | None) -> Tensor:
+        width = self.architecture.width
+        waves = _sinusoids(width, table.device, table.dtype)
+        x = waves[: tokens.shape[1]] if positions is None else waves[positions]
+        x = x.add(functional.embedding(tokens, table), alpha=math.sqrt(width))
+        return x * dropout(x) if dropout else x
+
+
+@lru_cache
+def _sinusoids(width: int, device: torch.device, dtype: torch.dtype) -> Tensor:
+    """Sines and then cosines, counted from 2."""
+    with torch.inference_mode(False):
+        speeds = torch.exp(torch.arange(width // 2) * -(math.log(10000) / (width // 2 - 1)))
+        angles = torch.arange(2, POSITIONS + 2)[:, None] * speeds
+        return torch.cat([angles.sin(), angles.cos()], 1).to(device, dtype)
+
+
+def causal_mask(tokens: Tensor) -> Tensor:
+    return torch.ones(1, tokens.shape[1], tokens.shape[1], dtype=torch.bool, device=tokens.device).tril()
+
+
+def padding_mask(tokens: Tensor) -> Tensor:
+    return (tokens != PAD)[:, None]
+
+
+def prefix_mask(visible: Tensor, length: int) -> Tensor:
+    """From how many source positions each target position sees, [B, T], to [B, T, S]."""
+    return torch.arange(length, device=visible.device) < visible[..., None]

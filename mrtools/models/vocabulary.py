@@ -1,0 +1,118 @@
+"""One language's words as a model's numbers, and back. Users never see pieces."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from io import BytesIO, StringIO
+
+import sentencepiece
+
+from mrtools.models.symbols import BOS, EOS, PAD, SPECIALS, UNK
+
+MOST_SYMBOLS = 32_000
+_MOST_WORDS = 500_000  # the rarest words change no merge
+_MARK = "▁"
+# SentencePiece would read a ▁ of the text as a space. No word holds a tab, so that stands in for it.
+_STAND_IN = "\t"
+_BYTE = re.compile(r"<0x([0-9A-F]{2})>")
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Ours is a SentencePiece model alone. One from fairseq has a dictionary, and perhaps a model of either kind."""
+
+    spm: bytes | None = None
+    bpe: bytes | None = None  # subword-nmt's codes
+    dictionary: bytes | None = None  # a symbol on each line, after the four special ones
+
+    @classmethod
+    def learn(cls, words: Counter[str], size: int | None = None) -> "Vocabulary":
+        """BPE over bytes that normalises nothing. It depends on the counts alone, and shrinks to fit them."""
+        parts = Counter({"a": 1})
+        for word, count in sorted(words.items(), key=lambda entry: (-entry[1], entry[0]))[:_MOST_WORDS]:
+            for part in re.split(rf"[\s{_MARK}]", word[:100]):  # fairseq's dictionaries cannot hold any kind of space
+                parts[part] += count * bool(part)
+        size = size or min(round(5 * math.sqrt(words.total()) / 64) * 64 + 256, MOST_SYMBOLS)
+        letters = len(set("".join(parts)))
+        model = BytesIO()
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=(f"{part}\t{count}" for part, count in (+parts).items()),
+            input_format="tsv",
+            model_writer=model,
+            model_type="bpe",
+            vocab_size=max(size, len(SPECIALS) + 256 + letters + letters // 4 + 16),
+            hard_vocab_limit=False,
+            byte_fallback=True,
+            normalization_rule_name="identity",
+            character_coverage=0.9999,
+            bos_id=BOS,
+            pad_id=PAD,
+            eos_id=EOS,
+            unk_id=UNK,
+            num_threads=1,
+            minloglevel=2,
+        )
+        return cls(spm=model.getvalue())
+
+    def __len__(self) -> int:
+        return len(self.symbols)
+
+    @cached_property
+    def symbols(self) -> list[str]:
+        if self.dictionary is not None:
+            return [*SPECIALS, *self.dictionary.decode().split("\n")[:-1]]
+        return self._processor.id_to_piece(list(range(len(self._processor))))
+
+    @cached_property
+    def split(self) -> Callable[[str], tuple[int, ...]]:
+        """A word's pieces. They depend on that word alone, so unread words cannot change them."""
+        numbers = {symbol: number for number, symbol in enumerate(self.symbols) if number > UNK}
+        cut = self._cutter()
+        return lru_cache(1 << 18)(lambda word: tuple(numbers.get(piece, UNK) for piece in cut(word)) or (UNK,))
+
+    def _cutter(self) -> Callable[[str], Sequence[str]]:
+        if self.spm is not None:
+            mark = _STAND_IN if f"<0x{ord(_STAND_IN):02X}>" in self.symbols else _MARK
+            return lambda word: self._processor.encode(word.replace(_MARK, mark), out_type=str)
+        if self.bpe is not None:
+            from subword_nmt.apply_bpe import BPE
+
+            codes = BPE(StringIO(self.bpe.decode()))
+            return lambda word: codes.segment_tokens([word])
+        return lambda word: [word]
+
+    @cached_property
+    def _processor(self) -> sentencepiece.SentencePieceProcessor:
+        return sentencepiece.SentencePieceProcessor(model_proto=self.spm)
+
+    def encode(self, words: Sequence[str]) -> list[int]:
+        return [piece for word in map(self.split, words) for piece in word]
+
+    @cached_property
+    def spellings(self) -> list[bytes]:
+        """What each symbol writes, with a space where a word begins or ends."""
+        if self.spm is None:
+            return [(s[:-2] if self.bpe is not None and s.endswith("@@") else s + " ").encode() for s in self.symbols]
+        written = (
+            bytes.fromhex(m[1]) if (m := _BYTE.fullmatch(s)) else s.replace(_MARK, " ").encode() for s in self.symbols
+        )
+        return [text.replace(_STAND_IN.encode(), _MARK.encode()) for text in written]
+
+    @cached_property
+    def barred(self) -> list[int]:
+        """Symbols that a model may not write: markers, fairseq's padding words, and what would break a line."""
+        breaking = (n for n, text in enumerate(self.spellings) if re.search(rb"[\0\t\n\r]|^madeupword\d{4} ?$", text))
+        return [BOS, PAD, UNK, *breaking]
+
+    def words(self, pieces: Sequence[int], finished: bool = True) -> Iterator[tuple[str, int]]:
+        """Each word, and the position of the piece that shows it to be complete; at the end, that of </s>."""
+        spellings, word = self.spellings, b""
+        for position, text in enumerate([*(spellings[piece] for piece in pieces), b" " * finished]):
+            *complete, word = (word + text).split(b" ")
+            yield from ((done.decode(errors="ignore"), position) for done in complete if done.decode(errors="ignore"))
+
+    def decode(self, pieces: Sequence[int]) -> str:
+        return " ".join(word for word, _ in self.words(pieces))

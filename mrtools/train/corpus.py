@@ -1,0 +1,142 @@
+"""A training corpus as numbers in a memory-mapped file, with its vocabularies and its dev set."""
+
+import hashlib
+import tempfile
+import zlib
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mrtools.errors import DataError
+from mrtools.models.model import Model
+from mrtools.models.symbols import MAX_PIECES
+from mrtools.models.vocabulary import Vocabulary
+from mrtools.notices import Progress, no_progress
+from mrtools.stream.block import Block, Rules
+from mrtools.stream.column import Ints, offsets_of
+from mrtools.stream.files import Batch
+from mrtools.stream.output import tally_of
+from mrtools.stream.spool import Spool
+from mrtools.stream.survey import Survey
+from mrtools.text.respace import Sides
+from mrtools.text.segmenting import PARTLY, keep_corpus, unsegmented
+
+Pair = tuple[list[str], list[str]]
+
+HELD_OUT, HELD_OUT_SHARE, FEWEST_TO_HOLD_OUT = 500, 0.02, 1000
+
+
+@dataclass(frozen=True)
+class Corpus:
+    source: Vocabulary
+    target: Vocabulary
+    segments: Sides
+    pieces: NDArray[np.int32]  # each pair's source and then its target
+    offsets: Ints
+    dev: list[Pair]
+    digest: str  # of the pairs and the dev set
+    tally: Counter[str]
+
+    def __len__(self) -> int:
+        return len(self.offsets) // 2
+
+    @property
+    def lengths(self) -> Ints:
+        """[pair, side]."""
+        return np.diff(self.offsets).reshape(-1, 2)
+
+    @property
+    def rate(self) -> Fraction:
+        """Target pieces per source piece, to two decimals."""
+        source, target = self.lengths.sum(axis=0).tolist()
+        return Fraction(max(round(100 * target / source), 1), 100)
+
+    def side(self, pairs: Ints, side: int) -> list[list[int]]:
+        spans = zip(self.offsets[2 * pairs + side].tolist(), self.offsets[2 * pairs + side + 1].tolist(), strict=True)
+        return [self.pieces[start:end].tolist() for start, end in spans]
+
+
+def read_corpus(
+    batches: Iterable[Batch],
+    dev: Iterable[Batch] | None,
+    rules: Rules,
+    threads: int = 1,
+    vocabulary_from: Model | None = None,
+    vocabulary_size: int | None = None,
+    progress: Progress = no_progress,
+) -> Corpus:
+    """Without `dev`, some sources are held out, with all their targets."""
+
+    def choose_sides(survey: Survey) -> Sides:
+        # Even if only a part is unsegmented: the raw and the piped halves of a mix must agree.
+        found, before = (
+            unsegmented(survey.sample, PARTLY),
+            vocabulary_from.segments if vocabulary_from else (False, False),
+        )
+        return found[0] or before[0], found[1] or before[1]
+
+    spool, survey, segments = keep_corpus(batches, rules, threads, choose_sides, progress)
+    with closing(spool):
+        if not survey.pairs:
+            raise DataError("the input has no pairs to learn from")
+        dev_pairs = [] if dev is None else _read_dev(dev, rules, segments)
+        if vocabulary_from:
+            source, target = vocabulary_from.source, vocabulary_from.target
+        else:
+            source, target = (Vocabulary.learn(words, vocabulary_size) for words in _count_words(spool, progress))
+        share = (
+            min(HELD_OUT / survey.pairs, HELD_OUT_SHARE) if dev is None and survey.pairs >= FEWEST_TO_HOLD_OUT else 0
+        )
+        tally, digest, lengths = Counter[str](), hashlib.sha256(), array("q")
+        with tempfile.TemporaryFile() as file:
+            for block in progress(spool.map(lambda block: block, 1), "numbering pieces", len(spool)):
+                tally.update(tally_of(block))
+                pieces = array("i")
+                for pair in _pairs(block):
+                    x, y = source.encode(pair[0]), target.encode(pair[1])
+                    if max(len(x), len(y)) > MAX_PIECES:
+                        tally["too_long"] += 1
+                    elif share and zlib.crc32(" ".join(pair[0]).encode()) < share * 2**32:
+                        tally["held_out"] += 1
+                        dev_pairs += [pair][: 2 * HELD_OUT - len(dev_pairs)]
+                    else:
+                        pieces.extend(x + y)
+                        lengths.extend((len(x), len(y)))
+                digest.update(pieces)
+                file.write(pieces)
+            if not lengths:
+                raise DataError(
+                    f"the input has no pairs to learn from: all are held out or have over {MAX_PIECES:,} pieces"
+                )
+            file.flush()
+            mapped = np.asarray(np.memmap(file, np.int32, "r"))
+    digest.update(lengths.tobytes() + repr((dev_pairs, source, target)).encode())
+    return Corpus(source, target, segments, mapped, offsets_of(np.array(lengths)), dev_pairs, digest.hexdigest(), tally)
+
+
+def _pairs(block: Block) -> Iterator[Pair]:
+    rows = block.workable
+    return zip(block.lines.source.take(rows).to_words(), block.lines.target.take(rows).to_words(), strict=True)
+
+
+def _count_words(spool: Spool, progress: Progress) -> tuple[Counter[str], Counter[str]]:
+    source, target = Counter[str](), Counter[str]()
+    for block in progress(spool.map(lambda block: block, 1), "counting words", len(spool)):
+        for counts, column in (source, block.lines.source), (target, block.lines.target):
+            counts.update(chain.from_iterable(column.take(block.workable).to_words()))
+    return source, target
+
+
+def _read_dev(batches: Iterable[Batch], rules: Rules, segments: Sides) -> list[Pair]:
+    with closing(keep_corpus(batches, rules, 1, lambda _: segments, no_progress).spool) as spool:
+        pairs = [pair for block in spool.map(lambda block: block, 1) for pair in _pairs(block)]
+    if not pairs:
+        raise DataError("the dev set has no pairs")
+    return pairs

@@ -1,0 +1,119 @@
+"""From a stream and a user's choices to a model in its folder."""
+
+import hashlib
+from collections.abc import Iterable
+from contextlib import closing, nullcontext
+from dataclasses import asdict, dataclass
+from fractions import Fraction
+from pathlib import Path
+
+import torch
+
+from mrtools.errors import DataError
+from mrtools.models import storage
+from mrtools.models.devices import has_bf16
+from mrtools.models.model import Kind, Model, build
+from mrtools.models.transformer import Architecture, Stack
+from mrtools.notices import Progress, no_progress
+from mrtools.stream.block import Rules
+from mrtools.stream.files import Batch
+from mrtools.train import settings
+from mrtools.train.batches import Batches
+from mrtools.train.corpus import Corpus, read_corpus
+from mrtools.train.loop import Task, Trainer
+from mrtools.train.settings import SIZES, Plan, Size
+from mrtools.train.team import Team
+from mrtools.train.translation import TranslationTask
+from mrtools.train.workspace import Standing, Workspace
+
+_PART_CHANNELS = {"cpu": 1 << 20, "cuda": 1 << 23}  # tokens in one pass, times the model's width
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is None follows from the corpus, the size or the hardware."""
+
+    kind: Kind
+    output: Path
+    overwrite: bool = False
+    size: str | None = None
+    init: Path | None = None
+    vocab_from: Path | None = None
+    vocab_size: int | None = None
+    ks: tuple[int | None, ...] = (None,)
+    rate: Fraction | None = None
+    steps: int | None = None
+    batch_tokens: int | None = None
+    accumulate: int | None = None
+    lr: float | None = None
+    dropout: float | None = None
+    validate_every: int | None = None
+    patience: int = 4
+    seed: int = 1
+    precision: str | None = None
+
+
+def train(
+    request: Request,
+    batches: Iterable[Batch],
+    dev: Iterable[Batch] | None,
+    team: Team,
+    rules: Rules = Rules("train"),  # noqa: B008 - it is frozen
+    progress: Progress = no_progress,
+) -> tuple[Corpus, Standing]:
+    lender = storage.load(folder) if (folder := request.init or request.vocab_from) else None
+    start = lender if request.init else None
+    with closing(Workspace(request.output, request.overwrite)) if team.leads else nullcontext() as workspace:
+        corpus = read_corpus(batches, dev, rules, torch.get_num_threads(), lender, request.vocab_size, progress)
+        if team.leaders(corpus.digest) != corpus.digest:
+            raise DataError("the processes have read different corpora; name the same files in each")
+        trainer = prepare(request, corpus, team, start)
+        model = trainer.task.model
+        recipe = {"corpus": corpus.digest, "kind": model.kind, "size": asdict(model.network.architecture)}
+        recipe |= {"k": request.ks, "rate": model.rate, "init": start and _digest(start)} | asdict(trainer.plan)
+        return corpus, trainer.run(workspace, recipe, progress)
+
+
+def prepare(request: Request, corpus: Corpus, team: Team, start: Model | None = None) -> Trainer:
+    if start:
+        size = SIZES[settings.nearest_size(start.network.architecture.width)]
+        size = size._replace(learning_rate=size.learning_rate * settings.FINE_TUNING)
+    else:
+        size = SIZES[request.size or settings.usual_size(len(corpus), team.device.type == "cuda")]
+    model, plan = _model(request, corpus, size, start), _plan(request, corpus, size)
+    task: Task = TranslationTask(model, corpus, request.ks)
+    precision = getattr(torch, request.precision or ("bfloat16" if has_bf16(team.device) else "float32"))
+    channels = plan.batch_tokens * model.network.architecture.width // team.size
+    return Trainer(task, plan, team, precision, request.accumulate or -(-channels // _PART_CHANNELS[team.device.type]))
+
+
+def _model(request: Request, corpus: Corpus, size: Size, start: Model | None) -> Model:
+    stack = Stack(size.layers, size.heads, size.feed_forward)
+    fresh = Architecture(len(corpus.source), len(corpus.target), size.width, stack, stack)
+    network = build(request.kind, start.network.architecture if start else fresh)
+    network.initialise(torch.Generator().manual_seed(request.seed))
+    if start:
+        network.load_state_dict(start.network.state_dict(), strict=False)  # the kinds differ in their heads
+    # A wait-k model keeps its pace when it is fine-tuned, so that the two compare at one latency.
+    rate = request.rate or (start.rate if start and start.causal else corpus.rate)
+    ks = sorted(request.ks, key=lambda k: k or float("inf"))
+    return Model(request.kind, network, corpus.source, corpus.target, corpus.segments, rate, ks[(len(ks) - 1) // 2])
+
+
+def _plan(request: Request, corpus: Corpus, size: Size) -> Plan:
+    tokens = request.batch_tokens or size.batch_tokens
+    epochs = settings.EPOCHS * len(Batches(corpus.lengths, tokens, request.seed))
+    steps = request.steps or min(max(epochs, settings.FEWEST_STEPS), size.most_steps)
+    return Plan(
+        steps,
+        tokens,
+        request.lr or size.learning_rate,
+        size.dropout if request.dropout is None else request.dropout,
+        request.validate_every or min(max(-(-steps // settings.VALIDATIONS), 100), settings.MOST_STEPS_BETWEEN),
+        request.patience,
+        request.seed,
+    )
+
+
+def _digest(model: Model) -> str:
+    return hashlib.sha256(storage.to_bytes(model.network.state_dict())).hexdigest()

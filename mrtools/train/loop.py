@@ -1,0 +1,142 @@
+"""The one training loop, for every kind of model."""
+
+import copy
+import math
+import time
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mrtools.errors import DataError
+from mrtools.measure.quality import Scorer
+from mrtools.models.model import Model
+from mrtools.models.transformer import Dropout, Transformer
+from mrtools.notices import Progress, logger, no_progress
+from mrtools.stream.column import Ints
+from mrtools.train.batches import Batches
+from mrtools.train.corpus import Corpus
+from mrtools.train.dropout import Masks
+from mrtools.train.optimiser import Optimiser
+from mrtools.train.settings import Plan
+from mrtools.train.team import Team
+from mrtools.train.workspace import Standing, Workspace
+
+LOG_STEPS, CHECKPOINT_SECONDS = 50, 300
+LARGEST_GRADIENT = 1.0
+
+
+class Task(Protocol):
+    model: Model
+    corpus: Corpus
+
+    def examples(self, pairs: Ints, random: np.random.Generator) -> list[Tensor]:
+        """Tensors with a row for each pair, so that a batch can be shared out by rows."""
+
+    def loss(self, network: Any, examples: list[Tensor], dropout: Dropout | None) -> Tensor:
+        """A sum over the rows."""
+
+    def attempt_dev(self) -> list[str]:
+        """What `model` makes of the dev set, to be scored against its targets."""
+
+
+class Trainer:
+    """The task's network holds the running mean of the weights. A copy in the working precision does the learning."""
+
+    def __init__(self, task: Task, plan: Plan, team: Team, precision: torch.dtype, parts: int) -> None:
+        """Each process takes its share of a batch in `parts`, which changes memory use and not the result."""
+        self.task, self.plan, self.team, self.parts = task, plan, team, parts
+        network = task.model.network.to(team.device)
+        self.batches = Batches(task.corpus.lengths, plan.batch_tokens, plan.seed)
+        self.optimiser = optimiser = Optimiser(network)
+        self.working_weights = optimiser.weights.to(precision)
+        self.worker: Transformer = copy.deepcopy(network)
+        self.worker.load_state_dict(optimiser.views(self.working_weights), assign=True)
+        network.load_state_dict(optimiser.views(optimiser.mean), assign=True)
+        self.masks = Masks(plan.dropout, plan.seed, self.working_weights) if plan.dropout else None
+        self._gradients = optimiser.views(optimiser.gradients)
+
+    def step(self, number: int) -> tuple[float, int]:
+        """Returns the batch's loss and its number of target tokens."""
+        pairs, optimiser = self.batches.at(number), self.optimiser
+        offsets = self.task.corpus.offsets
+        tokens = int((offsets[2 * pairs + 2] - offsets[2 * pairs + 1] + 1).sum())
+        examples = self.task.examples(pairs, np.random.default_rng([self.plan.seed, number, 1]))
+        shares = self.parts * self.team.size
+        spans = list(pairwise(len(pairs) * share // shares for share in range(shares + 1)))
+        self.working_weights.copy_(optimiser.weights)
+        total = torch.zeros((), device=self.team.device)
+        for start, end in spans[self.team.rank :: self.team.size]:
+            if start < end:
+                part = [tensor[start:end].to(self.team.device) for tensor in examples]
+                loss = self.task.loss(self.worker, part, self.masks.at(number, start) if self.masks else None)
+                (loss / tokens).backward()  # type: ignore[no-untyped-call]
+                total += loss.detach()
+                for name, weight in self.worker.named_parameters():
+                    if weight.grad is not None:
+                        self._gradients[name] += weight.grad
+                        weight.grad = None
+        self.team.add_up(optimiser.gradients)
+        self.team.add_up(total)
+        norm = float(optimiser.gradients.dot(optimiser.gradients).sqrt())
+        if not math.isfinite(norm):
+            raise DataError(f"training diverged at step {number + 1}; start afresh with --overwrite and a lower --lr")
+        if norm > LARGEST_GRADIENT:
+            optimiser.gradients.mul_(LARGEST_GRADIENT / norm)
+        optimiser.step(self.plan.rate_at(number), number)
+        return float(total), tokens
+
+    def run(self, workspace: Workspace | None, recipe: dict[str, Any], progress: Progress = no_progress) -> Standing:
+        """To the last step, or until the dev BLEU stalls. The leader has the `workspace`."""
+        plan, state = self.plan, self.optimiser.state
+        standing = self.team.leaders(workspace.resume(recipe, state) if workspace else Standing())
+        for tensor in state.values():
+            self.team.copy_leader(tensor)
+        if workspace and standing.step:
+            logger.warning(f"resuming at step {standing.step:,} of {plan.steps:,}")
+        judge = _judge(self.task) if workspace else None
+        started, saved, losses, counts = time.monotonic() - standing.seconds, time.monotonic(), 0.0, 0
+        for number in progress(range(standing.step, plan.steps), "training", plan.steps - standing.step):
+            if standing.stale >= plan.patience:
+                break
+            loss, tokens = self.step(number)
+            losses, counts = losses + loss, counts + tokens
+            standing.step, standing.tokens = number + 1, standing.tokens + tokens
+            validating = standing.step % plan.validate_every == 0 or standing.step == plan.steps
+            if workspace and (validating or standing.step % LOG_STEPS == 0):
+                entry = {"step": standing.step, "epoch": round(standing.step / len(self.batches), 2)}
+                entry |= {"loss": round(losses / counts, 4), "lr": plan.rate_at(number), "tokens": standing.tokens}
+                if validating:
+                    entry |= self._validate(workspace, standing, judge)
+                standing.seconds, losses, counts = round(time.monotonic() - started, 2), 0.0, 0
+                workspace.log(entry | {"seconds": standing.seconds})
+                if validating or time.monotonic() - saved > CHECKPOINT_SECONDS:
+                    workspace.save_checkpoint(standing, state)
+                    saved = time.monotonic()
+            if validating:
+                standing = self.team.leaders(standing)
+        if workspace:
+            workspace.finish()
+        return standing
+
+    def _validate(
+        self, workspace: Workspace, standing: Standing, judge: Callable[[], float] | None
+    ) -> dict[str, float]:
+        """Of equal models the later is kept, so a run whose BLEU is still 0 goes on; without a dev set, the last."""
+        bleu = judge() if judge else None
+        if bleu is None or standing.best_bleu is None or bleu >= standing.best_bleu:
+            workspace.save_best(self.task.model)
+            standing.best_bleu, standing.best_step, standing.stale = bleu, standing.step, 0
+        else:
+            standing.stale += 1
+        return {} if bleu is None else {"dev_bleu": round(bleu, 2)}
+
+
+def _judge(task: Task) -> Callable[[], float] | None:
+    if not task.corpus.dev:
+        return None
+    scorer = Scorer([" ".join(target) for _, target in task.corpus.dev])
+    return lambda: scorer.score(scorer.statistics(task.attempt_dev(), "bleu"), "bleu")

@@ -1,0 +1,40 @@
+"""An output layer and its cross-entropy in one, a few rows at a time, so that the scores never leave the cache."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from mrtools.models.products import linear
+
+IGNORED = -1
+_SCORES_AT_ONCE = {"cpu": 1 << 21, "cuda": 1 << 27}
+
+
+def cross_entropy(states: Tensor, weight: Tensor, labels: Tensor, smoothing: float) -> Tensor:
+    """The sum, over the labels that are not IGNORED, of the smoothed loss of `states @ weight.T`."""
+    rows = (labels.flatten() != IGNORED).nonzero()[:, 0]
+    return _CrossEntropy.apply(states.flatten(0, -2).index_select(0, rows), weight, labels.flatten()[rows], smoothing)  # type: ignore[no-untyped-call]
+
+
+class _CrossEntropy(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, states: Tensor, weight: Tensor, labels: Tensor, smoothing: float) -> Tensor:
+        loss = states.new_zeros((), dtype=torch.float32)
+        by_states, by_weight = torch.empty_like(states), torch.zeros_like(weight, dtype=torch.float32)
+        size, spread = max(_SCORES_AT_ONCE[states.device.type] // len(weight), 256), smoothing / len(weight)
+        for start in range(0, len(states), size):
+            x, right = states[start : start + size], labels[start : start + size, None]
+            scores = linear(x, weight).log_softmax(1)
+            loss -= (1 - smoothing) * scores.gather(1, right).float().sum() + spread * scores.sum(1).float().sum()
+            slopes = scores.exp_().sub_(spread)
+            slopes.scatter_(1, right, slopes.gather(1, right) - (1 - smoothing))
+            by_states[start : start + size] = linear(slopes, weight.T)
+            by_weight += linear(slopes.T, x.T)
+        context.save_for_backward(by_states, by_weight)
+        return loss
+
+    @staticmethod
+    def backward(context: Any, slope: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        by_states, by_weight = context.saved_tensors
+        return by_states * slope, (by_weight * slope).to(by_states.dtype), None, None

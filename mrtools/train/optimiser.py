@@ -1,0 +1,84 @@
+"""Muon (Jordan et al. 2024) for the layers' matrices and Adam for the rest, with a running mean of the weights.
+
+torch's own Muon takes one matrix at a time, and only in bfloat16, which many processors must emulate.
+"""
+
+from collections import defaultdict
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+from mrtools.models.devices import has_bf16
+from mrtools.models.transformer import Transformer
+
+MOMENTUM, BETAS = 0.95, (0.9, 0.98)
+WEIGHT_DECAY = 0.1
+MEAN_SHARE, LONGEST_MEAN = 0.1, 2000  # the running mean spans this share of the steps so far, up to so many
+_NEWTON_SCHULZ = [(3.4445, -4.7750, 2.0315)] * 5
+
+
+class Optimiser:
+    """Weights, gradients and state are flat float32 tensors, which makes sharing and saving them one call each."""
+
+    def __init__(self, network: Transformer) -> None:
+        groups: dict[tuple[int, ...], list[str]] = defaultdict(list)
+        named = dict(network.named_parameters())
+        for name, weight in named.items():
+            groups[tuple(weight.shape) if "." in name and weight.dim() == 2 else ()].append(name)
+        self._shapes = {name: named[name].shape for shape in sorted(groups) for name in groups[shape]}
+        self._groups = [(shape, sum(named[name].numel() for name in groups[shape])) for shape in sorted(groups)]
+        self.weights = torch.cat([named[name].detach().flatten() for name in self._shapes])
+        self.gradients, self._momenta = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
+        self.mean, self._squares = self.weights.clone(), self.weights.new_zeros(self._groups[0][1])
+        self._precision = torch.bfloat16 if has_bf16(self.weights.device) else torch.float32
+
+    @property
+    def state(self) -> dict[str, Tensor]:
+        return {"weights": self.weights, "momenta": self._momenta, "squares": self._squares, "mean": self.mean}
+
+    def views(self, flat: Tensor) -> dict[str, Tensor]:
+        """A flat tensor as the network's parameters."""
+        parts = flat.split([shape.numel() for shape in self._shapes.values()])
+        return {name: part.view(shape) for (name, shape), part in zip(self._shapes.items(), parts, strict=True)}
+
+    def step(self, rate: float, steps_done: int) -> None:
+        sizes = [size for _, size in self._groups]
+        parts = zip(*(flat.split(sizes) for flat in (self.weights, self.gradients, self._momenta)), strict=True)
+        for (shape, _), (weights, gradients, momenta) in zip(self._groups, parts, strict=True):
+            if shape:
+                update = gradients.lerp_(momenta.lerp_(gradients, 1 - MOMENTUM), MOMENTUM)
+                update = _orthogonalise(update.view(-1, *shape).to(self._precision))
+                # This scale gives the update Adam's size, so that one learning rate serves both.
+                weights.mul_(1 - rate * WEIGHT_DECAY).view_as(update).add_(
+                    update, alpha=-rate * 0.2 * max(shape) ** 0.5
+                )
+            else:
+                done = torch.tensor(float(steps_done), device=weights.device)
+                settings = {"beta1": BETAS[0], "beta2": BETAS[1], "lr": rate, "weight_decay": 0, "eps": 1e-9}
+                adam(
+                    [weights],
+                    [gradients],
+                    [momenta],
+                    [self._squares],
+                    [],
+                    [done],
+                    fused=True,
+                    amsgrad=False,
+                    maximize=False,
+                    **settings,
+                )  # type: ignore[arg-type]
+        self.mean.lerp_(self.weights, 1 / min(1 + MEAN_SHARE * steps_done, LONGEST_MEAN))
+        self.gradients.zero_()
+
+
+def _orthogonalise(matrices: Tensor) -> Tensor:
+    """Bring every singular value near 1."""
+    tall = matrices.shape[1] > matrices.shape[2]
+    x = matrices / torch.linalg.matrix_norm(matrices, keepdim=True).clamp(min=1e-12)
+    for a, b, c in _NEWTON_SCHULZ:
+        gram = x.mT @ x if tall else x @ x.mT
+        factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
+        factor.diagonal(dim1=1, dim2=2).add_(a)
+        x = x @ factor if tall else factor @ x
+    return x

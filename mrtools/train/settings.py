@@ -1,0 +1,52 @@
+"""The four sizes, and the settings of a run that follow from them. Needs no torch, so that --help can use it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Size(NamedTuple):
+    layers: int
+    width: int
+    heads: int
+    feed_forward: int
+    batch_tokens: int
+    learning_rate: float
+    dropout: float
+    most_steps: int
+
+
+SIZES = {
+    "tiny": Size(2, 64, 4, 256, 1024, 0.01, 0.0, 600),
+    "small": Size(3, 256, 4, 1024, 4096, 0.004, 0.2, 50_000),
+    "base": Size(6, 512, 8, 2048, 12_288, 0.002, 0.1, 300_000),
+    "big": Size(6, 1024, 16, 4096, 65_536, 0.0015, 0.3, 300_000),
+}
+EPOCHS, FEWEST_STEPS = 12, 600  # unless --steps is given
+VALIDATIONS, MOST_STEPS_BETWEEN = 10, 5000
+FINE_TUNING = 0.3  # of the learning rate, under --init
+
+
+def usual_size(pairs: int, gpu: bool) -> str:
+    return "base" if gpu and pairs >= 500_000 else "small"
+
+
+def nearest_size(width: int) -> str:
+    return min(SIZES, key=lambda name: abs(SIZES[name].width - width))
+
+
+@dataclass(frozen=True)
+class Plan:
+    """With the corpus and the model, all that a run's result depends on."""
+
+    steps: int
+    batch_tokens: int
+    learning_rate: float
+    dropout: float
+    validate_every: int
+    patience: int
+    seed: int
+
+    def rate_at(self, step: int) -> float:
+        """Up for a twentieth of the run, and then down to nothing."""
+        warm_up = min(max(self.steps // 20, 1), 2000)
+        return self.learning_rate * min((step + 1) / warm_up, (self.steps - step) / max(self.steps - warm_up, 1))
