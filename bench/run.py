@@ -10,8 +10,9 @@ from shlex import quote
 from alignment import filters, find_peers, quality, raw, scale, speed, startup
 from diagnostics import measures, truth
 from harness import HERE, run
+from translation import decoding, learning, training
 
-_PARTS = speed, quality, filters, startup, raw, scale, measures, truth
+_PARTS = speed, quality, filters, startup, raw, scale, measures, truth, training, learning, decoding
 PARTS: dict[str, Callable[[Path], None]] = {part.__name__: part for part in _PARTS}
 
 
@@ -19,16 +20,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")
     parser.add_argument("--data", type=Path, default=HERE.parents[1] / "shared/data", help="the folder of corpora")
+    parser.add_argument("--keep", type=Path, help="work in this folder, and leave the files there")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(unknown)}")
     data = arguments.data.resolve()
     print(f"{os.cpu_count()} cores; peers: {', '.join(find_peers()) or 'none found on PATH'}")
     with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
+        os.makedirs(arguments.keep or folder, exist_ok=True)
+        os.chdir(arguments.keep or folder)
         run(f"python {quote(str(HERE.parent / 'demo/sample.py'))} >sample.tsv")
         for mode in "align", "fixed", "optimal":  # compile now, not in a timed run
-            run(f"mr-tokenize sample.tsv | mr-align | mr-chunk --mode {mode} | mr-reorder >out.tsv")
+            run(f"mr-tokenize sample.tsv | mr-align | mr-chunk --mode {mode} | mr-reorder | mr-report >out.html")
         for name in arguments.parts or PARTS:
             if name == "startup" or data.is_dir():
                 PARTS[name](data)

@@ -1,8 +1,8 @@
 """Files that appear whole or not at all."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -36,3 +36,15 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         raise DataError(f"{path}: {error.strerror}") from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def replace_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    """All are on disk before an earlier one is touched. The first goes first and comes last: with it, all are there."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as drafts:
+        for name, data in files.items():
+            file = drafts.enter_context(replacing(folder / name))
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        (folder / next(iter(files))).unlink(missing_ok=True)

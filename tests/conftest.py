@@ -2,7 +2,7 @@ import importlib.util
 
 import pytest
 from sample import sample
-from support import shared
+from support import Toy, shared
 
 
 @pytest.fixture(scope="session")
@@ -43,3 +43,9 @@ def tiny_bert(tmp_path_factory):
     model.embeddings.token_type_embeddings.weight.data *= 0.1
     model.save_pretrained(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def toy(tmp_path_factory):
+    """A folder with train.tsv, test.tsv, and a tiny model of each kind in its default place, trained on first use."""
+    return Toy(tmp_path_factory.mktemp("toy"))

@@ -1,12 +1,14 @@
 """Running the commands as a user does, and the library on a string."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+from sample import sample
 
 from mrtools.chunk.chunking import chunk_block
 from mrtools.chunk.reorder import reorder_block
@@ -97,3 +99,36 @@ def random_pair(random, longest=12, extras=(".", "!", '"', ")", "。", ",")):
 
 def line_of(source, target, links, *extras):
     return "\t".join([" ".join(source), " ".join(target), " ".join(f"{s}-{t}" for s, t in links), *extras]) + "\n"
+
+
+class Toy:
+    """The synthetic language, with its models."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.lines = ["\t".join(row[:2]) + "\n" for row in rows_of(sample(3100))]
+        (folder / "train.tsv").write_text("".join(self.lines[:3000]))
+        (folder / "test.tsv").write_text("".join(self.lines[3000:]))
+        self.sources = [line.split("\t")[0].split() for line in self.lines[3000:]]
+
+    def path(self, kind):
+        if not (self.folder / "models" / kind).exists():
+            self.shell(f"mr-{kind}-train --size tiny <train.tsv")
+        return self.folder / "models" / kind
+
+    def model(self, kind):
+        from mrtools.models import storage
+
+        return storage.load(self.path(kind))
+
+    def shell(self, command, *args, **options):
+        return shell(command, *args, cwd=self.folder, **options)
+
+
+def fairseq(command, **options):
+    """A command of the fairseq whose `fairseq-train` is on PATH, or whose environment MRTOOLS_FAIRSEQ names."""
+    trainer = shutil.which("fairseq-train", path=f"{os.environ.get('MRTOOLS_FAIRSEQ', '')}/bin:{os.environ['PATH']}")
+    if not trainer:
+        pytest.skip("fairseq is not installed")
+    variables = {"PATH": f"{Path(trainer).parent}:{os.environ['PATH']}", "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"}
+    return shell(command, env=os.environ | variables, **options)

@@ -46,7 +46,7 @@ def test_help_has_an_example_and_loads_no_numba(command):
     assert command in result.out.partition("Examples:")[2]
     imported = {line.rpartition("|")[2].strip() for line in result.messages}
     assert "click" in imported
-    assert not imported & {"numba", "numpy"}
+    assert not imported & {"numba", "numpy", "torch"}
 
 
 def test_man_pages_are_current():
@@ -68,6 +68,13 @@ def test_man_pages_are_current():
         "mr-align --layers 3",
         "mr-align --encoder a --save b",
         "mr-tau --rate 0",
+        "mr-waitk-train -k 0",
+        "mr-waitk-train --lr nan",
+        "mr-nmt-train --init a --size tiny",
+        "mr-nmt-train --dev -",
+        "mr-translate -k 3 --beam 5",
+        "mr-score --lang en-ja",
+        "mr-fairseq export a -o b --data c",
         "mr-tau --each --by-length",
         "mr-seqrep -n 0",
         "mr-show -n 3-2",

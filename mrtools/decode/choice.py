@@ -23,7 +23,7 @@ def longest_output(source_pieces: int, rate: float) -> int:
 
 
 def best(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """`scores.topk(count)` of a matrix. On a CPU only `amax` is vectorised, so that first finds the groups to look in."""
+    """`scores.topk(count)` of a matrix. A CPU vectorises only `amax`, so that first finds the groups to search."""
     rows, groups = len(scores), scores.shape[1] // _GROUP
     if not scores.is_cpu or groups < 4 * count:
         return scores.topk(count)

@@ -25,7 +25,7 @@ class Hypothesis:
 
 
 class Greedy:
-    """A model that would end the sentence while source is left reads one more piece instead, and stays that far ahead."""
+    """A model that would end the sentence while source is left reads one more piece instead, and stays ahead."""
 
     def __init__(self, model: Model, k: int | None, rate: Fraction, sentences: int) -> None:
         self.model, self.rate = model, float(max(rate, model.rate))
@@ -35,7 +35,7 @@ class Greedy:
 
     @torch.inference_mode()
     def advance(self, sources: Sequence[Sequence[int]], complete: bool = True) -> None:
-        """Write all that `sources` allow. Unless they are `complete`, there is one, and it may be given again, longer."""
+        """Write all that `sources` allow. Unless they are `complete`, there is one, and it will come again, longer."""
         rows = [(hypothesis, len(source)) for hypothesis, source in zip(self.hypotheses, sources, strict=True)]
         if not complete and self._wanted(rows[0][0]) > rows[0][1]:
             return

@@ -6,14 +6,14 @@ import torch
 from torch import Tensor
 
 # torch gives float32 products to MKL, which runs at half of oneDNN's speed on AMD's processors with AVX-512.
-_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()  # type: ignore[no-untyped-call]
+_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if not (_ONEDNN and x.is_cpu and x.dtype == torch.float32 and x.numel()):
         return torch.nn.functional.linear(x, weight, bias)
     if torch.is_grad_enabled():
-        return _OneDnnLinear.apply(x, weight, bias)  # type: ignore[no-untyped-call]
+        return _OneDnnLinear.apply(x, weight, bias)
     return _multiply(x, weight, bias)
 
 
@@ -25,7 +25,7 @@ class _OneDnnLinear(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         context.save_for_backward(x, weight)
-        return _multiply(x, weight, bias)
+        return _multiply(x, weight, bias).detach()  # as a view, it could not be changed in place
 
     @staticmethod
     def backward(context: Any, slope: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:

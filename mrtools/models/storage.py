@@ -1,8 +1,8 @@
 """A model's folder (docs/models.md): JSON, safetensors and vocabulary files, none of which can hold code."""
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from fractions import Fraction
 from pathlib import Path
@@ -12,7 +12,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from mrtools.atomic import replacing
+from mrtools.atomic import replace_files
 from mrtools.errors import DataError
 from mrtools.models.model import Kind, Model, build
 from mrtools.models.transformer import Architecture, Stack
@@ -25,15 +25,13 @@ _SIDES, _SUFFIXES = ("source", "target"), {"spm": "spm", "bpe": "bpe", "dictiona
 _FILES = CONFIG, WEIGHTS, *(f"{side}.{suffix}" for side in _SIDES for suffix in _SUFFIXES.values())
 
 
-def check_destination(folder: Path, overwrite: bool) -> None:
-    if not overwrite and (taken := [name for name in _FILES if (folder / name).exists()]):
-        what = "a finished model" if CONFIG in taken else f"a file {taken[0]}"
+def check_destination(folder: Path, overwrite: bool, names: Sequence[str] = _FILES) -> None:
+    if not overwrite and (taken := [name for name in names if (folder / name).exists()]):
+        what = "a finished model" if names[0] in taken else f"a file {taken[0]}"
         raise DataError(f"{folder}: holds {what}; choose another folder with -o, or replace it with --overwrite")
 
 
 def save(model: Model, folder: Path) -> None:
-    """The config goes first and comes last, so a folder that has one is whole."""
-    folder.mkdir(parents=True, exist_ok=True)
     vocabularies = {
         f"{side}.{_SUFFIXES[part]}": data
         for side, vocabulary in zip(_SIDES, (model.source, model.target), strict=True)
@@ -51,13 +49,7 @@ def save(model: Model, folder: Path) -> None:
     }
     files = {CONFIG: json.dumps(config, indent=2).encode() + b"\n", **vocabularies}
     files[WEIGHTS] = to_bytes(model.network.state_dict())
-    # All is on disk before an earlier model is touched.
-    with ExitStack() as drafts:
-        for name, data in files.items():
-            file = drafts.enter_context(replacing(folder / name))
-            file.write(data)
-            file.flush()
-        (folder / CONFIG).unlink(missing_ok=True)
+    replace_files(folder, files)
 
 
 def to_bytes(tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> bytes:

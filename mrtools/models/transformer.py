@@ -121,7 +121,13 @@ class Layer(nn.Module):
 
 
 def _attend(query: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
-    return functional.scaled_dot_product_attention(query, keys, values, mask[:, None]).transpose(1, 2).flatten(2)
+    """The fused kernel, except where a CPU's is slower than plain products: on short rows, and in bfloat16."""
+    if query.is_cpu and (min(query.shape[2], keys.shape[2]) <= 48 or query.dtype == torch.bfloat16):
+        barrier = torch.where(mask[:, None], 0, -math.inf).to(query.dtype)
+        mixed = barrier.add(query @ keys.mT, alpha=query.shape[3] ** -0.5).softmax(3) @ values
+    else:
+        mixed = functional.scaled_dot_product_attention(query, keys, values, mask[:, None])
+    return mixed.transpose(1, 2).flatten(2)
 
 
 class Transformer(nn.Module):
@@ -161,7 +167,7 @@ class Transformer(nn.Module):
         for layer in self.encoder:
             x = layer(x, mask, dropout)
         x = self.encoder_norm(x)
-        return [layer.split(layer.cross_memory(x), 2) for layer in self.decoder]  # type: ignore[operator]
+        return [layer.split(layer.cross_memory(x), 2).contiguous() for layer in self.decoder]  # type: ignore[operator]
 
     def decode(
         self,

@@ -9,7 +9,7 @@ _BAND = 1.12  # targets within this factor of each other count as equally long, 
 
 class Batches:
     def __init__(self, lengths: Ints, tokens: int, seed: int) -> None:
-        """`lengths` is [pair, side]. Each side of a batch has at most `tokens` once padded, or the batch is one pair."""
+        """`lengths` is [pair, side]. A batch is one pair, or has at most `tokens` a side once padded."""
         band = (np.log(lengths[:, 1] + 1) / np.log(_BAND)).astype(np.int64)
         # Up one band and down the next, so that a batch that straddles two has like sources too.
         rank = np.cumsum(np.bincount(band) > 0)[band]

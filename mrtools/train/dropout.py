@@ -15,7 +15,7 @@ class Masks:
         self._pattern, self._seed = torch.from_numpy(kept / (1 - share)).to(like), seed
 
     def at(self, step: int, first_row: int) -> Callable[[Tensor], Tensor]:
-        """For the rows of a step's batch from `first_row` on. A row's masks do not depend on how the batch is shared."""
+        """For a step's rows from `first_row` on. A row's masks do not depend on how the batch is shared out."""
         random = np.random.default_rng([self._seed, step, _PERIOD])
 
         def mask(x: Tensor) -> Tensor:

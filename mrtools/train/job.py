@@ -69,7 +69,11 @@ def train(
             raise DataError("the processes have read different corpora; name the same files in each")
         trainer = prepare(request, corpus, team, start)
         model = trainer.task.model
-        recipe = {"corpus": corpus.digest, "kind": model.kind, "size": asdict(model.network.architecture)}
+        recipe: dict[str, object] = {
+            "corpus": corpus.digest,
+            "kind": model.kind,
+            "size": asdict(model.network.architecture),
+        }
         recipe |= {"k": request.ks, "rate": model.rate, "init": start and _digest(start)} | asdict(trainer.plan)
         return corpus, trainer.run(workspace, recipe, progress)
 
@@ -102,13 +106,13 @@ def _model(request: Request, corpus: Corpus, size: Size, start: Model | None) ->
 
 def _plan(request: Request, corpus: Corpus, size: Size) -> Plan:
     tokens = request.batch_tokens or size.batch_tokens
-    epochs = settings.EPOCHS * len(Batches(corpus.lengths, tokens, request.seed))
-    steps = request.steps or min(max(epochs, settings.FEWEST_STEPS), size.most_steps)
+    epoch = len(Batches(corpus.lengths, tokens, request.seed))
+    steps = request.steps or min(max(settings.EPOCHS * epoch, settings.FEWEST_STEPS), size.most_steps)
     return Plan(
         steps,
         tokens,
         request.lr or size.learning_rate,
-        size.dropout if request.dropout is None else request.dropout,
+        settings.usual_dropout(size, steps / epoch) if request.dropout is None else request.dropout,
         request.validate_every or min(max(-(-steps // settings.VALIDATIONS), 100), settings.MOST_STEPS_BETWEEN),
         request.patience,
         request.seed,

@@ -73,7 +73,7 @@ class Trainer:
             if start < end:
                 part = [tensor[start:end].to(self.team.device) for tensor in examples]
                 loss = self.task.loss(self.worker, part, self.masks.at(number, start) if self.masks else None)
-                (loss / tokens).backward()  # type: ignore[no-untyped-call]
+                (loss / tokens).backward()
                 total += loss.detach()
                 for name, weight in self.worker.named_parameters():
                     if weight.grad is not None:

@@ -14,7 +14,7 @@ _SCORES_AT_ONCE = {"cpu": 1 << 21, "cuda": 1 << 27}
 def cross_entropy(states: Tensor, weight: Tensor, labels: Tensor, smoothing: float) -> Tensor:
     """The sum, over the labels that are not IGNORED, of the smoothed loss of `states @ weight.T`."""
     rows = (labels.flatten() != IGNORED).nonzero()[:, 0]
-    return _CrossEntropy.apply(states.flatten(0, -2).index_select(0, rows), weight, labels.flatten()[rows], smoothing)  # type: ignore[no-untyped-call]
+    return _CrossEntropy.apply(states.flatten(0, -2).index_select(0, rows), weight, labels.flatten()[rows], smoothing)
 
 
 class _CrossEntropy(torch.autograd.Function):

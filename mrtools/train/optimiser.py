@@ -4,6 +4,7 @@ torch's own Muon takes one matrix at a time, and only in bfloat16, which many pr
 """
 
 from collections import defaultdict
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -55,7 +56,13 @@ class Optimiser:
                 )
             else:
                 done = torch.tensor(float(steps_done), device=weights.device)
-                settings = {"beta1": BETAS[0], "beta2": BETAS[1], "lr": rate, "weight_decay": 0, "eps": 1e-9}
+                settings: dict[str, Any] = {
+                    "beta1": BETAS[0],
+                    "beta2": BETAS[1],
+                    "lr": rate,
+                    "weight_decay": 0,
+                    "eps": 1e-9,
+                }
                 adam(
                     [weights],
                     [gradients],
@@ -67,7 +74,7 @@ class Optimiser:
                     amsgrad=False,
                     maximize=False,
                     **settings,
-                )  # type: ignore[arg-type]
+                )
         self.mean.lerp_(self.weights, 1 / min(1 + MEAN_SHARE * steps_done, LONGEST_MEAN))
         self.gradients.zero_()
 

@@ -11,13 +11,13 @@ class Size(NamedTuple):
     feed_forward: int
     batch_tokens: int
     learning_rate: float
-    dropout: float
+    most_dropout: float
     most_steps: int
 
 
 SIZES = {
     "tiny": Size(2, 64, 4, 256, 1024, 0.01, 0.0, 600),
-    "small": Size(3, 256, 4, 1024, 4096, 0.004, 0.2, 50_000),
+    "small": Size(3, 256, 4, 1024, 4096, 0.005, 0.3, 50_000),
     "base": Size(6, 512, 8, 2048, 12_288, 0.002, 0.1, 300_000),
     "big": Size(6, 1024, 16, 4096, 65_536, 0.0015, 0.3, 300_000),
 }
@@ -28,6 +28,11 @@ FINE_TUNING = 0.3  # of the learning rate, under --init
 
 def usual_size(pairs: int, gpu: bool) -> str:
     return "base" if gpu and pairs >= 500_000 else "small"
+
+
+def usual_dropout(size: Size, epochs: float) -> float:
+    """The more often a pair is seen, the more there is to fear from learning it by heart."""
+    return min(round(max(0.1, 0.016 * epochs), 2), size.most_dropout)
 
 
 def nearest_size(width: int) -> str:

@@ -1,0 +1,1 @@
+"""Exchanging models with fairseq, which is never imported."""

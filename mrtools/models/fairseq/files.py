@@ -1,0 +1,127 @@
+"""A fairseq checkpoint with its dictionaries and subword models, as a model of ours and back."""
+
+import re
+from argparse import Namespace
+from collections.abc import Collection
+from io import BytesIO
+from pathlib import Path
+from pickle import UnpicklingError
+from typing import Any, NamedTuple
+
+import torch
+
+from mrtools.atomic import replace_files
+from mrtools.errors import DataError
+from mrtools.models.fairseq.options import Unsupported, from_architecture, model_options, to_architecture
+from mrtools.models.fairseq.weights import give_weights, take_weights
+from mrtools.models.model import Model, build
+from mrtools.models.symbols import SPECIALS
+from mrtools.models.vocabulary import Vocabulary
+
+CHECKPOINT = "model.pt"
+
+
+class SideFiles(NamedTuple):
+    dictionary: Path | None = None
+    spm: Path | None = None
+    bpe: Path | None = None
+
+
+def import_model(path: Path, data: Path, source: SideFiles, target: SideFiles, ignored: Collection[str] = ()) -> Model:
+    """Files that are not named are looked for in `data`, as dict.LANG.txt, spm.LANG.model and codes.LANG."""
+    checkpoint = _read_checkpoint(path)
+    try:
+        weights = checkpoint["model"]
+        symbols = len(weights["encoder.embed_tokens.weight"]), len(weights["decoder.embed_tokens.weight"])
+        kind, architecture = to_architecture(model_options(checkpoint), symbols, ignored)
+        if architecture.encoder.layers + architecture.decoder.layers > len(weights):
+            raise Unsupported("its options name more layers than it has")
+        take_weights(network := build(kind, architecture), weights)
+        languages = _languages(checkpoint, data)
+    except Unsupported as error:
+        raise DataError(f"{path}: {error}") from error
+    except (AttributeError, LookupError, TypeError, ValueError, RuntimeError) as error:
+        raise DataError(f"{path}: not a checkpoint of a fairseq translation model ({repr(error)[:100]})") from error
+    sides = zip(("source", "target"), (source, target), languages, symbols, strict=True)
+    source_vocabulary, target_vocabulary = (_vocabulary(data, *side) for side in sides)
+    return Model(kind, network, source_vocabulary, target_vocabulary)
+
+
+def _read_checkpoint(path: Path) -> Any:
+    with path.open("rb") as file, torch.serialization.safe_globals([Namespace]):
+        try:
+            return torch.load(file, "cpu", weights_only=True)  # said outright, so that no variable can override it
+        except Exception as error:  # zip, pickle and torch each fail in their own ways
+            named = re.search(r"GLOBAL ([\w.]+)", str(error)) if isinstance(error, UnpicklingError) else None
+            cause = (
+                f"it would run {named[1]}, and only plain data is loaded" if named else "damaged, or not a checkpoint"
+            )
+            raise DataError(f"{path}: {cause}") from error
+
+
+def _languages(checkpoint: Any, data: Path) -> list[str | None]:
+    task = checkpoint["cfg"]["task"] if checkpoint.get("cfg") else checkpoint["args"]
+    task = task if isinstance(task, dict) else vars(task)
+    if task.get("source_lang") and task.get("target_lang"):
+        return [task["source_lang"], task["target_lang"]]
+    # fairseq then took the direction from the names of the binarised files.
+    directions = {path.name.split(".")[1] for path in data.glob("train.*-*.*")}
+    return [*directions.pop().split("-", 1)] if len(directions) == 1 else [None, None]
+
+
+def _vocabulary(data: Path, side: str, files: SideFiles, language: str | None, size: int) -> Vocabulary:
+    usual = SideFiles(*(path if path.exists() else None for path in map(data.joinpath, _names(language))))
+    path, subwords = files.dictionary or usual.dictionary, files if files.spm or files.bpe else usual
+    if path is None:
+        raise DataError(f"no {side} dictionary found in {data}; name its folder with --data, or it with --{side}-dict")
+    symbols = _read_dictionary(path)
+    if len(SPECIALS) + len(symbols) != size:
+        raise DataError(f"{path}: {len(SPECIALS) + len(symbols):,} symbols, but the checkpoint's {side} has {size:,}")
+    for option, given, mark in ("spm", subwords.spm, r"^▁"), ("bpe", subwords.bpe, r".@@$"):
+        if not given and 20 * sum(bool(re.search(mark, symbol)) for symbol in symbols) > len(symbols):
+            raise DataError(f"{path}: holds subword pieces; name the model that made them with --{side}-{option}")
+    spm, bpe = (model.read_bytes() if model else None for model in (subwords.spm, subwords.bpe))
+    vocabulary = Vocabulary(spm, bpe, "".join(f"{symbol}\n" for symbol in symbols).encode())
+    try:
+        vocabulary.encode(["a"])
+    except (RuntimeError, ValueError, SystemExit) as error:  # subword-nmt exits
+        raise DataError(f"{subwords.spm or subwords.bpe}: not a SentencePiece model or subword-nmt's codes") from error
+    return vocabulary
+
+
+def _names(language: str | None) -> tuple[str, str, str]:
+    return f"dict.{language}.txt", f"spm.{language}.model", f"codes.{language}"
+
+
+def _read_dictionary(path: Path) -> list[str]:
+    try:
+        lines = path.read_text("utf-8-sig").rstrip().split("\n")
+    except UnicodeDecodeError as error:
+        raise DataError(f"{path}: not UTF-8; convert with iconv") from error
+    entries = [re.fullmatch(r"(.+) \d+(?: #fairseq:overwrite)?\s*", line) for line in lines]
+    if None in entries:
+        raise DataError(f"{path}:{entries.index(None) + 1}: not a symbol, a space and a count")
+    return [entry[1] for entry in entries if entry]
+
+
+def export_model(model: Model, folder: Path) -> None:
+    """The languages are called src and tgt."""
+    if model.causal:
+        raise DataError("fairseq's transformer has no left-to-right encoder, so a wait-k model cannot be exported")
+    checkpoint = {
+        "args": Namespace(**from_architecture(model.kind, model.network.architecture), data=str(folder)),
+        "model": give_weights(model.network),
+        "optimizer_history": [{"criterion_name": "", "optimizer_name": "", "lr_scheduler_state": {}, "num_updates": 0}],
+        "extra_state": {"train_iterator": {"epoch": 1}},
+    }
+    torch.save(checkpoint, saved := BytesIO())
+    files = {CHECKPOINT: saved.getvalue()}
+    for language, vocabulary in ("src", model.source), ("tgt", model.target):
+        dictionary = "".join(f"{symbol} 1\n" for symbol in vocabulary.symbols[len(SPECIALS) :]).encode()
+        parts = zip(_names(language), (dictionary, vocabulary.spm, vocabulary.bpe), strict=True)
+        files |= {name: part for name, part in parts if part is not None}
+    replace_files(folder, files)
+
+
+def exported_names() -> list[str]:
+    return [CHECKPOINT, *_names("src"), *_names("tgt")]

@@ -1,0 +1,188 @@
+"""The training commands: killed, shared between processes, fine-tuned, and given odd corpora."""
+
+import json
+import os
+import socket
+import subprocess
+import time
+from dataclasses import replace
+from fractions import Fraction
+from pathlib import Path
+from unittest.mock import Mock
+
+import pytest
+import torch
+from support import ENVIRONMENT, refusal, shell
+
+from mrtools.errors import DataError
+from mrtools.models import storage
+from mrtools.stream.files import Batch
+from mrtools.train import loop
+from mrtools.train.job import Request, train
+from mrtools.train.team import Team
+
+SHORT = "mr-waitk-train --size tiny --batch-tokens 200 --dropout 0.1"
+
+
+def run(folder, lines, dev=None, **choices):
+    request = replace(Request("waitk", folder, size="tiny", ks=(2, None), steps=6, batch_tokens=200), **choices)
+    batches = [[Batch("test", 1, "".join(own).encode())] if own is not None else None for own in (lines, dev)]
+    return train(request, *batches, Team(torch.device("cpu")))
+
+
+def weights(folder):
+    return (folder / "weights.safetensors").read_bytes()
+
+
+def log(folder):
+    entries = map(json.loads, (folder / "log.jsonl").read_text().splitlines())
+    return [{name: value for name, value in entry.items() if name != "seconds"} for entry in entries]
+
+
+def test_a_killed_run_resumes_to_the_same_weights(toy, tmp_path):
+    command = f"{SHORT} --steps 120 --validate-every 20 --patience 9 {toy.folder}/train.tsv"
+    shell(f"{command} -o whole", cwd=tmp_path)
+    process = subprocess.Popen([*command.split(), "-o", "broken"], env=ENVIRONMENT, cwd=tmp_path)
+    while not (tmp_path / "broken/training/checkpoint.safetensors").exists():
+        assert process.poll() is None
+        time.sleep(0.01)
+    with pytest.raises(DataError, match="another run"):
+        run(tmp_path / "broken", toy.lines)
+    process.kill()
+    process.wait()
+    with pytest.raises(DataError, match="has not finished"):
+        storage.load(tmp_path / "broken")
+    assert "resuming at step" in shell(f"{command} -o broken", cwd=tmp_path).messages[0]
+    assert weights(tmp_path / "broken") == weights(tmp_path / "whole")
+    assert log(tmp_path / "broken") == log(tmp_path / "whole")
+    assert sorted(os.listdir(tmp_path / "broken")) == [
+        "config.json",
+        "log.jsonl",
+        "source.spm",
+        "target.spm",
+        "weights.safetensors",
+    ]
+
+
+def test_a_stop_at_any_change_to_the_folder_loses_no_model(toy, tmp_path, monkeypatch):
+    lines, choices = toy.lines[:50], {"steps": 2, "validate_every": 1, "dropout": 0.1}
+    run(tmp_path / "new", lines, **choices)
+    run(tmp_path / "old", lines[:30], steps=1)
+    for last in range(100):
+        folder, changes = tmp_path / str(last), iter(range(last))
+        storage.save(storage.load(tmp_path / "old"), folder)
+
+        def stopping(action, changes=changes):
+            def act(path, *args, **options):
+                if (args or not path.name.endswith(".tmp")) and next(changes, None) is None:
+                    raise KeyboardInterrupt
+                return action(path, *args, **options)
+
+            return act
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Path, "replace", stopping(Path.replace))
+            patch.setattr(Path, "unlink", stopping(Path.unlink))
+            try:
+                run(folder, lines, overwrite=True, **choices)
+                break
+            except KeyboardInterrupt:
+                pass
+        whole = [own for own in (folder, folder / "training") if (own / "config.json").exists()]
+        assert storage.load(whole[0]) and weights(whole[0]) in (weights(tmp_path / "old"), weights(tmp_path / "new"))
+        run(folder, lines, overwrite=True, **choices)
+        assert weights(folder) == weights(tmp_path / "new")
+    assert 15 < last < 99
+
+
+def test_nothing_is_overwritten_unasked(toy, tmp_path, monkeypatch):
+    run(tmp_path, toy.lines[:50])
+    before = weights(tmp_path)
+    assert "holds a finished model" in refusal(f"{SHORT} -o {tmp_path}", toy.lines[0])
+    with pytest.raises(DataError, match="no pairs"):
+        run(tmp_path, ["\n"], overwrite=True)
+    assert weights(tmp_path) == before
+    monkeypatch.setattr(os, "fsync", Mock(side_effect=OSError(28, "No space left on device")))
+    with pytest.raises(DataError, match="No space left"):
+        run(tmp_path, toy.lines[:60], overwrite=True)
+    assert weights(tmp_path) == before
+
+
+def test_another_run_does_not_resume_this_one(toy, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(loop.Workspace, "finish", lambda _: 1 / 0)
+        run(tmp_path, toy.lines[:50])
+    with pytest.raises(DataError, match="differs in corpus.*, seed"):
+        run(tmp_path, toy.lines[:51], seed=2)
+    assert run(tmp_path, toy.lines[:51], overwrite=True)[1].step == 6
+
+
+def test_two_processes_learn_what_one_does(toy, tmp_path):
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    command = f"{SHORT} --steps 20 --threads 1 --device cpu {toy.folder}/train.tsv"
+    launch = (
+        f"GLOO_SOCKET_IFNAME=lo torchrun --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port} --no-python"
+    )
+    messages = shell(f"{command} --accumulate 2 -o one && {launch} {command} -o two", cwd=tmp_path).messages
+    assert weights(tmp_path / "one") == weights(tmp_path / "two")
+    assert sum("saved in two" in message for message in messages) == 1
+
+
+def test_accumulation_changes_only_rounding(toy, tmp_path):
+    for parts in 1, 3:
+        run(tmp_path / str(parts), toy.lines[:200], accumulate=parts, dropout=0.3, precision="float32", steps=3)
+    assert log(tmp_path / "1")[0]["loss"] == pytest.approx(log(tmp_path / "3")[0]["loss"], abs=2e-3)
+
+
+def test_the_best_model_is_kept_and_a_stalled_run_stops(toy, tmp_path, monkeypatch):
+    bleus, seen = iter([5, 9, 8, 7, 99]), []
+
+    def judge(task):
+        return lambda: seen.append(storage.to_bytes(task.model.network.state_dict())) or next(bleus)
+
+    monkeypatch.setattr(loop, "_judge", judge)
+    _, standing = run(tmp_path, toy.lines[:50], validate_every=1, patience=2)
+    assert (standing.step, standing.best_step) == (4, 2)
+    assert weights(tmp_path) == seen[1] != seen[3]
+    assert [entry["dev_bleu"] for entry in log(tmp_path)] == [5, 9, 8, 7]
+
+
+def test_held_out_sources_are_not_learnt_with_another_target(toy, tmp_path):
+    lines = toy.lines[:1000] + [line.replace("。", "！") for line in toy.lines[:1000]]
+    corpus, _ = run(tmp_path, lines, steps=1)
+    learnt = {corpus.source.decode(pieces) for pieces in corpus.side(torch.arange(len(corpus)).numpy(), 0)}
+    assert 10 < len(corpus.dev) == 2000 - len(corpus)
+    assert not learnt & {" ".join(source) for source, _ in corpus.dev}
+
+
+def test_fine_tuning_starts_from_the_model(toy, tmp_path):
+    _, standing = run(
+        tmp_path, toy.lines[:20], toy.lines[3000:], size=None, init=toy.path("waitk"), ks=(None,), steps=2
+    )
+    tuned, first = storage.load(tmp_path), toy.model("waitk")
+    assert standing.best_bleu > 90
+    assert (tuned.source, tuned.target, tuned.rate) == (first.source, first.target, first.rate)
+    assert (toy.model("nmt").source, toy.model("nmt").target) == (first.source, first.target)
+
+
+def test_odd_corpora(tmp_path):
+    lines = [
+        "a b\t雨が降る\n",
+        "a\t\n",
+        "a " * 1001 + "\tx\n",
+        "a\t" + "\u3000" * 400 + "\n",
+        "a\tb\t\tmr:skip=x:y\n",
+        "b a\t雨 が 降る\n",
+    ]
+    corpus, _ = run(tmp_path / "odd", lines)
+    assert [corpus.tally[key] for key in ("empty", "too_long", "tagged")] == [1, 2, 1]
+    assert corpus.segments == (False, True)
+    assert [corpus.target.decode(pieces) for pieces in corpus.side(torch.arange(2).numpy(), 1)] == ["雨 が 降る"] * 2
+    assert storage.load(tmp_path / "odd").rate == Fraction(
+        round(100 * corpus.lengths[:, 1].sum() / corpus.lengths[:, 0].sum()), 100
+    )
+    with pytest.raises(DataError, match="out of step"):
+        run(tmp_path / "uneven", ["a\tb\n", "c\t\n"])
+    assert not (tmp_path / "uneven").exists()
