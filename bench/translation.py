@@ -37,7 +37,9 @@ def prepare(data: Path) -> None:
     run(f"gzip -dc {corpus}/train.tsv.gz >train.tsv; cat {corpus}/dev.tsv >dev.tsv; head -n 1 dev.tsv >one.tsv")
     run("mr-nmt-train --steps 1 --dev one.tsv --overwrite -o untrained train.tsv")
     run("mr-fairseq export untrained --overwrite -o pieces")
-    binarise("train.tsv", "train")
+    if in_fairseq(":"):
+        binarise("train.tsv", "train")
+        binarise("dev.tsv", "valid")
 
 
 def binarise(pairs: str, part: str) -> None:
@@ -118,7 +120,8 @@ def decoding(data: Path) -> None:
     many, few, cores = 20_000, 2000, len(os.sched_getaffinity(0))
     run(f"head -n {many} train.tsv | cut -f1 >many.txt; head -n {few} train.tsv >few.tsv")
     run("mr-fairseq export models/nmt --overwrite -o exported")
-    binarise("few.tsv", "test")
+    if in_fairseq(":"):
+        binarise("few.tsv", "test")
     has_ct2 = in_fairseq(":") and output(in_fairseq("command -v ct2-fairseq-converter || true"))
     if has_ct2:
         run(

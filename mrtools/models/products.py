@@ -13,7 +13,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if not (_ONEDNN and x.is_cpu and x.dtype == torch.float32 and x.numel()):
         return torch.nn.functional.linear(x, weight, bias)
     if torch.is_grad_enabled():
-        return _OneDnnLinear.apply(x, weight, bias)
+        return _OneDnnLinear.apply(x, weight, bias)  # type: ignore[no-untyped-call]
     return _multiply(x, weight, bias)
 
 
@@ -32,4 +32,7 @@ class _OneDnnLinear(torch.autograd.Function):
         x, weight = context.saved_tensors
         rows, slopes = x.reshape(-1, x.shape[-1]), slope.reshape(-1, slope.shape[-1])
         by_bias = slopes.sum(0) if context.needs_input_grad[2] else None
-        return _multiply(slope, weight.T), _multiply(slopes.T, rows.T), by_bias
+        # oneDNN copies a transposed left factor, so that is the narrower one.
+        narrow = slopes.shape[1] <= rows.shape[1]
+        by_weight = _multiply(slopes.T, rows.T) if narrow else _multiply(rows.T, slopes.T).T
+        return _multiply(slope, weight.T), by_weight, by_bias

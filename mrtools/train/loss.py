@@ -14,14 +14,15 @@ _SCORES_AT_ONCE = {"cpu": 1 << 21, "cuda": 1 << 27}
 def cross_entropy(states: Tensor, weight: Tensor, labels: Tensor, smoothing: float) -> Tensor:
     """The sum, over the labels that are not IGNORED, of the smoothed loss of `states @ weight.T`."""
     rows = (labels.flatten() != IGNORED).nonzero()[:, 0]
-    return _CrossEntropy.apply(states.flatten(0, -2).index_select(0, rows), weight, labels.flatten()[rows], smoothing)
+    states, labels = states.flatten(0, -2).index_select(0, rows), labels.flatten()[rows]
+    return _CrossEntropy.apply(states, weight, labels, smoothing)  # type: ignore[no-untyped-call]
 
 
 class _CrossEntropy(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, states: Tensor, weight: Tensor, labels: Tensor, smoothing: float) -> Tensor:
         loss = states.new_zeros((), dtype=torch.float32)
-        by_states, by_weight = torch.empty_like(states), torch.zeros_like(weight, dtype=torch.float32)
+        by_states, by_weight = torch.empty_like(states), weight.new_zeros(weight.T.shape, dtype=torch.float32)
         size, spread = max(_SCORES_AT_ONCE[states.device.type] // len(weight), 256), smoothing / len(weight)
         for start in range(0, len(states), size):
             x, right = states[start : start + size], labels[start : start + size, None]
@@ -30,11 +31,11 @@ class _CrossEntropy(torch.autograd.Function):
             slopes = scores.exp_().sub_(spread)
             slopes.scatter_(1, right, slopes.gather(1, right) - (1 - smoothing))
             by_states[start : start + size] = linear(slopes, weight.T)
-            by_weight += linear(slopes.T, x.T)
+            by_weight += linear(x.T, slopes.T)
         context.save_for_backward(by_states, by_weight)
         return loss
 
     @staticmethod
     def backward(context: Any, slope: Tensor) -> tuple[Tensor, Tensor, None, None]:
         by_states, by_weight = context.saved_tensors
-        return by_states * slope, (by_weight * slope).to(by_states.dtype), None, None
+        return by_states * slope, (by_weight * slope).to(by_states.dtype).T, None, None
