@@ -9,10 +9,13 @@ from shlex import quote
 
 from alignment import filters, find_peers, quality, raw, scale, speed, startup
 from diagnostics import measures, truth
+from gpu import gpu
 from harness import HERE, run
+from refinement import latencies, refinement, refining
 from translation import decoding, learning, training
 
 _PARTS = speed, quality, filters, startup, raw, scale, measures, truth, training, learning, decoding
+_PARTS += latencies, refinement, refining, gpu
 PARTS: dict[str, Callable[[Path], None]] = {part.__name__: part for part in _PARTS}
 
 
@@ -33,7 +36,7 @@ def main() -> None:
         for mode in "align", "fixed", "optimal":  # compile now, not in a timed run
             run(f"mr-tokenize sample.tsv | mr-align | mr-chunk --mode {mode} | mr-reorder | mr-report >out.html")
         for name in arguments.parts or PARTS:
-            if name == "startup" or data.is_dir():
+            if name in ("startup", "gpu") or data.is_dir():
                 PARTS[name](data)
             else:
                 print(f"\nSkipped {name}: there is no folder {data}; name one with DATA=")

@@ -1,8 +1,22 @@
 import importlib.util
+import os
 
 import pytest
 from sample import sample
-from support import Toy, shared
+from support import ENVIRONMENT, Toy, shared
+
+
+def pytest_configure():
+    if "PYTEST_XDIST_WORKER" in os.environ:  # torch's threads wait by spinning, so they must not outnumber the cores
+        os.environ["OMP_NUM_THREADS"] = ENVIRONMENT["OMP_NUM_THREADS"] = "1"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker trains the toy models, and runs all that needs them."""
+    for item in items:
+        if "toy" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("toy"))
 
 
 @pytest.fixture(scope="session")

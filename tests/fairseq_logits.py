@@ -11,7 +11,7 @@ checkpoint, data, inputs, outputs = sys.argv[1:]
 source, target = torch.load(inputs)
 with torch.no_grad():
     memory = model.eval().encoder(source, src_lengths=(source != 1).sum(1))
-    if hasattr(model, "forward_decoder") and hasattr(model.decoder, "forward_word_del"):
+    if hasattr(model.decoder, "forward_word_del"):
         heads = model.decoder.forward_word_del, model.decoder.forward_mask_ins, model.decoder.forward_word_ins
         canvas = DecoderOut(target, target.float(), None, 0, 1, None)
         found = [head(normalize=False, encoder_out=memory, prev_output_tokens=target)[0] for head in heads]

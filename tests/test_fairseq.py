@@ -9,11 +9,14 @@ import torch
 from subword_nmt.learn_bpe import learn_bpe
 from support import ROOT, fairseq, refusal, shell
 
+from mrtools.decode.canvas import Canvas
+from mrtools.decode.editor import Editor
 from mrtools.decode.translator import Translator
 from mrtools.errors import DataError
 from mrtools.models import storage
 from mrtools.models.fairseq.files import SideFiles, export_model, import_model
-from mrtools.models.symbols import EOS, PAD, pad
+from mrtools.models.levenshtein import gaps
+from mrtools.models.symbols import BOS, EOS, PAD, pad
 from mrtools.models.transformer import causal_mask, padding_mask
 
 SMALL = "--encoder-layers 2 --decoder-layers 1 --encoder-embed-dim 32 --decoder-embed-dim 32 --encoder-ffn-embed-dim 48"
@@ -145,3 +148,33 @@ def test_fairseq_generates_our_text_from_our_export(toy, tmp_path, beam):
     ending = [row for row, text in enumerate(theirs) if len(text.split()) < 2 * len(sources[row]) + 20]
     assert len(ending) > 150
     assert [theirs[row] for row in ending] == [ours[row] for row in ending]
+
+
+def test_an_imported_levenshtein_model_has_fairseqs_scores(toy, binarised, tmp_path):
+    options = "--arch levenshtein_transformer --task translation_lev --criterion nat_loss --noise random_delete"
+    fairseq(f"{TRAIN} {options} --save-dir {tmp_path}", cwd=binarised)
+    checkpoint = tmp_path / "checkpoint_last.pt"
+    model = import_model(checkpoint, binarised / "bin", SideFiles(bpe=binarised / "codes"), SideFiles())
+    source, canvas = canvases(model, [line.split("\t") for line in toy.lines[:6]])
+    network = model.network
+    states = network.read(canvas, network.encode(source, False), source)
+    ours = network.delete_scores(states), gaps(states) @ network.slot_head.T, states @ network.output.T
+    for own, theirs in zip(ours, fairseq_computes(binarised, checkpoint, "bin", source, canvas), strict=False):
+        assert (own - theirs)[canvas[:, -own.shape[1] :] != PAD].abs().max() < 1e-4
+
+
+def canvases(model, pairs):
+    sides = zip((model.source, model.target), zip(*pairs, strict=True), strict=True)
+    return [pad([[BOS, *vocabulary.encode(text.split()), EOS] for text in texts]) for vocabulary, texts in sides]
+
+
+def test_one_round_of_ours_equals_one_of_fairseqs(toy, tmp_path):
+    export_model(model := toy.model("nat"), tmp_path)
+    pairs = [line.replace(" を", "").replace(" で", " で で").split("\t") for line in toy.lines[3000:]]
+    *_, theirs = fairseq_computes(tmp_path, "model.pt", ".", *canvases(model, pairs))
+    ours = [
+        Canvas.of(model.source.encode(source.split()), model.target.encode(target.split())) for source, target in pairs
+    ]
+    Editor(model).edit(ours)
+    assert [canvas.pieces for canvas in ours] == [row[1 : row.index(EOS)] for row in theirs.tolist()]
+    assert sum(min(canvas.origins) < 0 for canvas in ours) > 30

@@ -11,12 +11,11 @@ from torch.nn.functional import avg_pool2d, normalize
 
 from mrtools.align.aligner import Aligner
 from mrtools.align.linking import find_links, with_links
-from mrtools.models.pretrained import Encoder
+from mrtools.models.pretrained import MAX_PIECES, Encoder
 from mrtools.stream.block import Block
 from mrtools.stream.links import Links
 from mrtools.stream.output import Output
 
-MAX_PIECES = 4000  # on a side
 BATCH_BYTES = 1 << 17  # the vectors of so much text take about 200 MB
 CENTRING = 0.7  # the share of the sentence's mean vector that is taken off each piece's
 SHARPNESS = 15.0  # from a cosine to log odds
@@ -49,7 +48,7 @@ class EncoderAligner:
             data, tally = self.align(block.with_lines(tagged))
             return Output(data, tally + Counter(too_long=fits.count(False)) - Counter(tagged=fits.count(False)))
         sentences = [sentence for pair in zip(*sides, strict=True) for sentence in pair]
-        vectors = self.encoder.embed_long([sentence.pieces for sentence in sentences])
+        vectors = [own[:, inner] for own, inner in self.encoder.embed_long([sentence.pieces for sentence in sentences])]
         posteriors = self.learnt.posteriors(block) if self.learnt else repeat(None)
         found = [np.empty((3, 0), np.int64)]
         for row, x, y, source, target, learnt in zip(

@@ -14,7 +14,7 @@ from mrtools import __version__
 from mrtools.errors import DataError
 from mrtools.notices import logger
 
-_NEURAL_EXTRA = {"safetensors", "subword_nmt", "torch", "transformers"}
+_NEURAL_EXTRA = {"bert_score", "rapidfuzz", "safetensors", "subword_nmt", "torch", "transformers"}
 
 
 class Filter(click.Command):
@@ -56,9 +56,9 @@ class Filter(click.Command):
         except BrokenExecutor:
             _exit(1, "a worker process was killed")
         except ModuleNotFoundError as error:
-            if error.name not in _NEURAL_EXTRA:
+            if (package := (error.name or "").partition(".")[0]) not in _NEURAL_EXTRA:
                 raise
-            _exit(1, f"this needs {error.name}; in the mrtools checkout, run: pip install '.[neural]'")
+            _exit(1, f"this needs {package}; in the mrtools checkout, run: pip install '.[neural]'")
         _exit(0)
 
 

@@ -22,7 +22,7 @@ threads = click.option(
 )
 
 neural_threads = click.option(
-    "--threads", type=click.IntRange(1, 1024), metavar="N", help="By default all usable cores."
+    "--threads", type=click.IntRange(1, 1024), metavar="N", help="By default OMP_NUM_THREADS, or all usable cores."
 )
 
 device = click.option("--device", metavar="NAME", help="cpu, cuda or cuda:N. By default the best one present.")

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mrtools.decode.beam import beam_search
+from mrtools.decode.choice import BATCH_CHANNELS
 from mrtools.decode.greedy import Greedy, Hypothesis
 from mrtools.models.model import Model
 from mrtools.models.symbols import MAX_PIECES, by_length
@@ -20,8 +21,6 @@ from mrtools.stream.lines import shield_edges
 from mrtools.stream.output import Output
 from mrtools.text.respace import respace_column
 from mrtools.text.words import tokenize
-
-_BATCH_CHANNELS = {"cpu": 1 << 20, "cuda": 1 << 25}  # source pieces in a batch, times the model's width
 
 
 class Translation(NamedTuple):
@@ -47,7 +46,7 @@ class Translator:
         results: list[Translation | None] = [None if source else Translation([], []) for source in sources]
         rows = [row for row, source in enumerate(sources) if 0 < len(source) <= MAX_PIECES]
         network = self.model.network
-        budget = int(_BATCH_CHANNELS[network.device.type] / network.architecture.width / self.beam**0.5)
+        budget = int(BATCH_CHANNELS[network.device.type] / network.architecture.width / self.beam**0.5)
         for batch in by_length([len(sources[row]) + 1 for row in rows], budget):
             chosen = [rows[place] for place in batch]
             for row, hypothesis in zip(chosen, self._search([sources[row] for row in chosen]), strict=True):

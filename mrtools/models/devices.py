@@ -13,8 +13,8 @@ from mrtools.parallel import usable_cores
 
 def choose_device(name: str | None = None, threads: int | None = None) -> torch.device:
     """The named device, or the best one present. torch gets `threads`, but no more than there are cores."""
-    share = max(usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1)  # under torchrun
-    torch.set_num_threads(min(threads or share, usable_cores()))
+    usual = torch.get_num_threads() if "OMP_NUM_THREADS" in os.environ else usable_cores()  # torchrun sets it
+    torch.set_num_threads(min(threads or usual, usable_cores()))
     _keep_freed_memory()
     if name is None:
         name = "cuda" if torch.cuda.is_available() else "cpu"

@@ -13,6 +13,7 @@ from mrtools.errors import DataError
 from mrtools.models.products import linear
 from mrtools.models.symbols import by_length, pad
 
+MAX_PIECES = 4000  # in a sentence; memory grows with the square
 _BATCH_PIECES = {"cpu": 1024, "cuda": 16384}
 
 
@@ -22,7 +23,13 @@ class Pieces(NamedTuple):
 
 
 class Encoder:
-    def __init__(self, name: str, choose_layers: Callable[[int], Sequence[int]], device: torch.device) -> None:
+    def __init__(
+        self,
+        name: str,
+        choose_layers: Callable[[int], Sequence[int]],
+        device: torch.device,
+        precision: torch.dtype = torch.float32,
+    ) -> None:
         """`choose_layers` is given the model's depth. Layer 0 is the embeddings."""
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
@@ -35,7 +42,7 @@ class Encoder:
         config.num_hidden_layers = max(*self.layers, 1)
         self.tokenizer = _fetch(transformers.AutoTokenizer, name, split_special_tokens=True, add_prefix_space=True)
         self.model, loading = _fetch(
-            transformers.AutoModel, name, config=config, dtype=torch.float32, output_loading_info=True
+            transformers.AutoModel, name, config=config, dtype=precision, output_loading_info=True
         )
         if missing := [key for key in loading["missing_keys"] if not key.startswith("pooler.")]:
             raise DataError(f"{name}: its weights do not fit its configuration: {min(missing)} is missing")
@@ -58,12 +65,19 @@ class Encoder:
         split = self.tokenizer(sentences, is_split_into_words=True, add_special_tokens=False)
         return [Pieces(pieces, split.word_ids(row)) for row, pieces in enumerate(split["input_ids"])]
 
-    def embed_long(self, sentences: Sequence[list[int]]) -> list[Tensor]:
-        """[layer, piece, width] without the markers. A sentence that the model cannot hold goes in equal parts."""
+    def split_texts(self, texts: list[str]) -> list[list[int]]:
+        return self.tokenizer(texts, add_special_tokens=False)["input_ids"] if texts else []
+
+    def embed_long(self, sentences: Sequence[list[int]]) -> list[tuple[Tensor, list[int]]]:
+        """[layer, position, width], and the positions that are no markers. A long sentence goes in equal parts."""
         parts = [list(self._divide(pieces)) for pieces in sentences]
-        vectors = iter(self.embed([part for own in parts for part in own]))
-        inner = slice(len(self.opening), -len(self.closing) or None)
-        return [torch.cat([next(vectors)[:, inner] for _ in own], 1) for own in parts]
+        vectors, found = iter(self.embed([part for own in parts for part in own])), []
+        for own in parts:
+            inner = [
+                flag for part in own for flag in [0] * len(self.opening) + [1] * len(part) + [0] * len(self.closing)
+            ]
+            found.append((torch.cat([next(vectors) for _ in own], 1), [at for at, flag in enumerate(inner) if flag]))
+        return found
 
     def _divide(self, pieces: list[int]) -> Iterator[list[int]]:
         count = max(-(-len(pieces) // self.max_pieces), 1)

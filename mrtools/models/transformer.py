@@ -65,7 +65,7 @@ class Cache:
         self.layers[layer][..., self.size : end, :] = new
         return self.layers[layer][..., :end, :]
 
-    def keep(self, rows: Tensor) -> None:
+    def keep(self, rows: Tensor | slice) -> None:
         self.layers = [layer[:, rows] for layer in self.layers]
 
 

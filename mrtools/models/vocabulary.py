@@ -11,6 +11,7 @@ from io import BytesIO, StringIO
 import sentencepiece
 
 from mrtools.models.symbols import BOS, EOS, PAD, SPECIALS, UNK
+from mrtools.text.stops import STOPS
 
 MOST_SYMBOLS = 32_000
 _MOST_WORDS = 500_000  # the rarest words change no merge
@@ -106,6 +107,25 @@ class Vocabulary:
         """Symbols that a model may not write: markers, fairseq's padding words, and what would break a line."""
         breaking = (n for n, text in enumerate(self.spellings) if re.search(rb"[\0\t\n\r]|^madeupword\d{4} ?$", text))
         return [BOS, PAD, UNK, *breaking]
+
+    def spell_word(self, word: str) -> bytes:
+        """With the space that its pieces would have."""
+        return (f"{word} " if self.spm is None else f" {word}").encode()
+
+    @cached_property
+    def opens(self) -> list[bool]:
+        """For each symbol, whether a word starts with it. Only SentencePiece marks that; else all are taken to."""
+        return [self.spm is None or text.startswith(b" ") for text in self.spellings]
+
+    @cached_property
+    def stops(self) -> frozenset[int]:
+        texts = (text.decode(errors="replace").strip(" ") for text in self.spellings)
+        return frozenset(number for number, text in enumerate(texts) if text and not text.strip(STOPS))
+
+    @cached_property
+    def fragile(self) -> frozenset[int]:
+        """Symbols for text that the model does not know, which editing must leave alone: <unk> and single bytes."""
+        return frozenset([UNK, *(number for number, symbol in enumerate(self.symbols) if _BYTE.fullmatch(symbol))])
 
     def words(self, pieces: Sequence[int], finished: bool = True) -> Iterator[tuple[str, int]]:
         """Each word, and the position of the piece that shows it to be complete; at the end, that of </s>."""

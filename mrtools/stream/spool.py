@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
@@ -13,6 +14,16 @@ from mrtools.stream.column import Ints
 from mrtools.stream.lines import Lines
 
 Result = TypeVar("Result")
+
+
+@contextmanager
+def keep_failure() -> Iterator[None]:
+    """Around writing to a temporary file."""
+    try:
+        yield
+    except OSError as error:
+        folder = tempfile.gettempdir()
+        raise DataError(f"cannot keep a copy of the input in {folder}: {error.strerror}; set TMPDIR") from error
 
 
 class _Entry(NamedTuple):
@@ -41,12 +52,9 @@ class Spool:
     def add(self, block: Block, data: bytes) -> None:
         """Keep `data`, which is the lines of `block` or a changed form of them."""
         start = self._file.tell()
-        try:
+        with keep_failure():
             self._file.write(data)
             self._file.flush()
-        except OSError as error:
-            folder = tempfile.gettempdir()
-            raise DataError(f"cannot keep a copy of the input in {folder}: {error.strerror}; set TMPDIR") from error
         self._entries.append(
             _Entry(start, len(data), block.name, block.numbers, block.rules, block.dropped, block.passed)
         )

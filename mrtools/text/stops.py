@@ -10,6 +10,7 @@ from mrtools.stream.tokens import Tokens
 from mrtools.text.characters import previous_character, read_character
 from mrtools.text.subwords import CONTINUES, OPENS
 
+STOPS = ".!?…。．！？؟।"
 _STOP, _CLOSER = 1, 2
 _CONTINUES, _OPENS = as_array(CONTINUES.encode()), as_array(OPENS.encode())
 
@@ -20,11 +21,18 @@ def _character_kinds() -> Bytes:
     punctuation = (*range(0x3100), *range(0xFD00, 0x10000))
     kinds[[code for code in punctuation if unicodedata.category(chr(code)) in ("Pe", "Pf")]] = _CLOSER
     kinds[list(map(ord, "\"'"))] = _CLOSER
-    kinds[list(map(ord, ".!?…。．！？؟।"))] = _STOP
+    kinds[list(map(ord, STOPS))] = _STOP
     return kinds
 
 
 _KINDS = _character_kinds()
+
+
+def ends_in_stop(words: list[str]) -> bool:
+    for character in reversed("".join(words[-8:])):
+        if (kind := _KINDS[ord(character)] if ord(character) < len(_KINDS) else 0) != _CLOSER:
+            return bool(kind == _STOP)
+    return False
 
 
 def body_lengths(words: Tokens, rows: Mask) -> Ints:

@@ -1,5 +1,6 @@
 """Subword pieces grouped into words. `@@` ends a piece that goes on; `▁` starts a word."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -38,3 +39,12 @@ def _has(pieces: Column, code: bytes, at: Ints) -> Mask:
     for i, byte in enumerate(code):
         found &= pieces.data.take(at + i, mode="clip") == byte
     return found
+
+
+def join_pieces(candidate: list[str], reference: list[str]) -> tuple[str, str]:
+    """Both as running words. The reference shows whether they are SentencePiece's; a mark on its own is a word."""
+    if reference and reference[0].startswith(OPENS) and reference != [OPENS]:
+        one, other = (" ".join(filter(None, "".join(side).split(OPENS))) for side in (candidate, reference))
+    else:
+        one, other = (re.sub(rf"(?<=[^ ]){CONTINUES}( |$)", "", " ".join(side)) for side in (candidate, reference))
+    return one, other

@@ -23,7 +23,7 @@ from mrtools.stream.block import Block, Rules
 from mrtools.stream.column import Ints, offsets_of
 from mrtools.stream.files import Batch
 from mrtools.stream.output import tally_of
-from mrtools.stream.spool import Spool
+from mrtools.stream.spool import Spool, keep_failure
 from mrtools.stream.survey import Survey
 from mrtools.text.respace import Sides
 from mrtools.text.segmenting import PARTLY, keep_corpus, unsegmented
@@ -95,7 +95,7 @@ def read_corpus(
             min(HELD_OUT / survey.pairs, HELD_OUT_SHARE) if dev is None and survey.pairs >= FEWEST_TO_HOLD_OUT else 0
         )
         tally, digest, lengths = Counter[str](), hashlib.sha256(), array("q")
-        with tempfile.TemporaryFile() as file:
+        with keep_failure(), tempfile.TemporaryFile() as file:
             for block in progress(spool.map(lambda block: block, 1), "numbering pieces", len(spool)):
                 tally.update(tally_of(block))
                 pieces = array("i")

@@ -21,6 +21,7 @@ from mrtools.train import settings
 from mrtools.train.batches import Batches
 from mrtools.train.corpus import Corpus, read_corpus
 from mrtools.train.loop import Task, Trainer
+from mrtools.train.mending import MendingTask, Noise
 from mrtools.train.settings import SIZES, Plan, Size
 from mrtools.train.team import Team
 from mrtools.train.translation import TranslationTask
@@ -42,6 +43,7 @@ class Request:
     vocab_size: int | None = None
     ks: tuple[int | None, ...] = (None,)
     rate: Fraction | None = None
+    noise: Noise = "faults"
     steps: int | None = None
     batch_tokens: int | None = None
     accumulate: int | None = None
@@ -74,18 +76,25 @@ def train(
             "kind": model.kind,
             "size": asdict(model.network.architecture),
         }
-        recipe |= {"k": request.ks, "rate": model.rate, "init": start and _digest(start)} | asdict(trainer.plan)
+        recipe |= {
+            "k": request.ks,
+            "noise": request.noise,
+            "rate": model.rate,
+            "init": start and _digest(start),
+        } | asdict(trainer.plan)
         return corpus, trainer.run(workspace, recipe, progress)
 
 
 def prepare(request: Request, corpus: Corpus, team: Team, start: Model | None = None) -> Trainer:
     if start:
         size = SIZES[settings.nearest_size(start.network.architecture.width)]
-        size = size._replace(learning_rate=size.learning_rate * settings.FINE_TUNING)
+        if (start.kind == "nat") == (request.kind == "nat"):  # else it has a new job to learn
+            size = size._replace(learning_rate=size.learning_rate * settings.FINE_TUNING)
     else:
         size = SIZES[request.size or settings.usual_size(len(corpus), team.device.type == "cuda")]
     model, plan = _model(request, corpus, size, start), _plan(request, corpus, size)
-    task: Task = TranslationTask(model, corpus, request.ks)
+    mends = request.kind == "nat"
+    task: Task = MendingTask(model, corpus, request.noise) if mends else TranslationTask(model, corpus, request.ks)
     precision = getattr(torch, request.precision or ("bfloat16" if has_bf16(team.device) else "float32"))
     channels = plan.batch_tokens * model.network.architecture.width // team.size
     return Trainer(task, plan, team, precision, request.accumulate or -(-channels // _PART_CHANNELS[team.device.type]))
@@ -107,7 +116,8 @@ def _model(request: Request, corpus: Corpus, size: Size, start: Model | None) ->
 def _plan(request: Request, corpus: Corpus, size: Size) -> Plan:
     tokens = request.batch_tokens or size.batch_tokens
     epoch = len(Batches(corpus.lengths, tokens, request.seed))
-    steps = request.steps or min(max(settings.EPOCHS * epoch, settings.FEWEST_STEPS), size.most_steps)
+    steps = min(max(settings.EPOCHS * epoch, settings.FEWEST_STEPS), size.most_steps)
+    steps = request.steps or max(steps, settings.FEWEST_STEPS_TO_MEND * (request.kind == "nat"))
     return Plan(
         steps,
         tokens,

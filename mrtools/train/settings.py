@@ -21,7 +21,7 @@ SIZES = {
     "base": Size(6, 512, 8, 2048, 12_288, 0.002, 0.1, 300_000),
     "big": Size(6, 1024, 16, 4096, 65_536, 0.0015, 0.3, 300_000),
 }
-EPOCHS, FEWEST_STEPS = 12, 600  # unless --steps is given
+EPOCHS, FEWEST_STEPS, FEWEST_STEPS_TO_MEND = 12, 600, 1000  # unless --steps is given
 VALIDATIONS, MOST_STEPS_BETWEEN = 10, 5000
 FINE_TUNING = 0.3  # of the learning rate, under --init
 

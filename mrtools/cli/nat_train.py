@@ -1,0 +1,28 @@
+from typing import Any
+
+import click
+
+from mrtools.cli.command import Filter
+from mrtools.cli.training import EPILOGUE, run_training, training_options
+
+
+@click.command("mr-nat-train", Filter, short_help="train the Levenshtein model that mr-refine uses", epilog=EPILOGUE)
+@click.option(
+    "--noise",
+    type=click.Choice(["faults", "fairseq"]),
+    default="faults",
+    help="What it learns to mend: the faults of reordered drafts, or, as in the paper, fairseq's random deletions.",
+)
+@training_options("nat")
+def main(**choices: Any) -> None:
+    """Train a Levenshtein transformer, which mends a draft by deleting and inserting, on "source TAB target" lines.
+
+    Reads the original corpus, or one distilled by mr-translate --beam 5, from FILES or standard input. Its dev BLEU is
+    that of spoilt dev targets after one round of mending. It learns faster from --init with a translation model.
+
+    \b
+    Examples:
+      paste train.en train.ja | mr-nat-train --init models/waitk
+      mr-translate --beam 5 train.tsv | mr-nat-train --noise fairseq --vocab-from models/waitk
+    """
+    run_training("nat", **choices)

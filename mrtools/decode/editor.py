@@ -1,0 +1,116 @@
+"""Rounds of the Levenshtein model on many canvases: delete, open slots, fill."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from mrtools.decode.canvas import Canvas
+from mrtools.decode.choice import BATCH_CHANNELS, barrier, best
+from mrtools.decode.voter import Voter
+from mrtools.models.levenshtein import Levenshtein, gaps
+from mrtools.models.model import Model
+from mrtools.models.products import linear
+from mrtools.models.symbols import BOS, EOS, MAX_PIECES, by_length, pad
+
+
+@dataclass(frozen=True)
+class Editor:
+    model: Model
+    rounds: int = 1
+    voter: Voter | None = None
+
+    @property
+    def network(self) -> Levenshtein:
+        assert isinstance(self.model.network, Levenshtein)
+        return self.model.network
+
+    @torch.inference_mode()
+    def edit(self, canvases: Sequence[Canvas]) -> None:
+        network = self.network
+        budget = BATCH_CHANNELS[network.device.type] // network.architecture.width
+        lengths = [max(len(canvas.source), len(canvas.pieces)) + 2 for canvas in canvases]
+        for batch in by_length(lengths, budget):
+            own = [canvases[row] for row in batch]
+            source = pad([[BOS, *canvas.source, EOS] for canvas in own], network.device)
+            reader, rows = _Reader(network, own, source, network.encode(source, False)), list(range(len(own)))
+            for _ in range(self.rounds):
+                before = [own[row].pieces.copy() for row in rows]
+                self._round(reader, rows)
+                if not (rows := [row for row, old in zip(rows, before, strict=True) if own[row].pieces != old]):
+                    break
+
+    def _round(self, reader: "_Reader", rows: list[int]) -> None:
+        canvases, fragile = reader.canvases, self.model.target.fragile
+        longest = {
+            row: min(max(2 * len(canvases[row].source) + 10, len(canvases[row].pieces)), MAX_PIECES) for row in rows
+        }
+        states = reader.read(rows)
+        scores = self.network.delete_scores(states)
+        shortened = []
+        for row, marks in zip(rows, _nonzero(scores[:, 1:, 1] > scores[:, 1:, 0]), strict=True):
+            canvas = canvases[row]
+            doomed = [
+                at for at, _ in marks if canvas.frozen <= at < len(canvas.pieces) and canvas.pieces[at] not in fragile
+            ]
+            if doomed:
+                canvas.delete(doomed)
+                shortened.append(row)
+        # A canvas that has lost nothing need not be read again.
+        counts = dict(zip(rows, self._slot_counts(states), strict=True))
+        if shortened:
+            counts |= zip(shortened, self._slot_counts(reader.read(shortened)), strict=True)
+        for row in rows:
+            if counts[row]:
+                self._open(canvases[row], counts[row], longest[row])
+        if opened := [row for row in rows if canvases[row].slots]:
+            self._fill([canvases[row] for row in opened], reader.read(opened))
+
+    def _slot_counts(self, states: Tensor) -> list[list[tuple[int, int]]]:
+        scores = linear(gaps(states), self.network.slot_head)
+        return _nonzero(best(scores.flatten(0, 1), 1)[1].view(scores.shape[:2]))
+
+    def _open(self, canvas: Canvas, counts: list[tuple[int, int]], longest: int) -> None:
+        spellings, pieces = self.model.target.spellings, canvas.pieces
+
+        def allowed(at: int) -> bool:
+            inside_a_character = at < len(pieces) and b"\x80" <= spellings[pieces[at]][:1] < b"\xc0"
+            return canvas.frozen <= at <= len(pieces) and not inside_a_character
+
+        canvas.open([(at, count) for at, count in counts if allowed(at)], longest)
+
+    def _fill(self, canvases: list[Canvas], states: Tensor) -> None:
+        slots = [(row, at) for row, canvas in enumerate(canvases) for at in canvas.slots]
+        bias = barrier(self.model)
+        bias[[EOS, *self.model.target.fragile]] = -math.inf
+        scores = linear(states[[row for row, _ in slots], [at + 1 for _, at in slots]], self.network.output)
+        if self.voter:
+            self.voter.fill(canvases, scores, bias)
+        else:
+            for (row, at), piece in zip(slots, (scores + bias).argmax(1).tolist(), strict=True):
+                canvases[row].pieces[at] = piece
+        for canvas in canvases:
+            canvas.close()
+
+
+@dataclass(frozen=True)
+class _Reader:
+    network: Levenshtein
+    canvases: list[Canvas]
+    source: Tensor
+    memory: list[Tensor]
+
+    def read(self, rows: list[int]) -> Tensor:
+        tokens = pad([[BOS, *self.canvases[row].pieces, EOS] for row in rows], self.network.device)
+        chosen = slice(None) if len(rows) == len(self.canvases) else torch.tensor(rows, device=self.network.device)
+        return self.network.read(tokens, [layer[:, chosen] for layer in self.memory], self.source[chosen])
+
+
+def _nonzero(values: Tensor) -> list[list[tuple[int, int]]]:
+    """For each row, the position and value of those that are not 0."""
+    found: list[list[tuple[int, int]]] = [[] for _ in range(len(values))]
+    for (row, at), value in zip(values.nonzero().tolist(), values[values != 0].tolist(), strict=True):
+        found[row].append((at, value))
+    return found

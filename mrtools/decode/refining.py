@@ -1,0 +1,105 @@
+"""Refinement of a block of the stream: drafts from its chunks, and the results back into its columns."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from mrtools.decode.refiner import Draft, Refined, Refiner
+from mrtools.errors import DataError
+from mrtools.stream.block import Block
+from mrtools.stream.column import Column, choose
+from mrtools.stream.lines import Lines, shield_edges
+from mrtools.stream.links import Links
+from mrtools.stream.output import tally_of
+from mrtools.text.respace import respace_column
+from mrtools.text.words import tokenize
+
+Prefix = Literal["fixed", "free"]
+
+
+class RefinedBlock(NamedTuple):
+    lines: Lines
+    tally: Counter[str]
+    trace: list[str]
+
+
+def refine_block(refiner: Refiner, block: Block, prefixes: Sequence[Prefix]) -> RefinedBlock:
+    """`block` was read with `shows_chunks`. Several prefixes give as many adjacent lines for each line."""
+    block = _segment(block, refiner.editor.model.segments)
+    rows, variant = np.divmod(np.arange(len(block) * len(prefixes)), len(prefixes))
+    places = np.flatnonzero(block.workable[rows]).tolist()
+    plain = _drafts(block)
+    drafts = [plain[rows[place]]._replace(fixed=prefixes[variant[place]] == "fixed") for place in places]
+    tally, trace, changed = tally_of(block), [], dict[int, Refined]()
+    too_long, emptied, rewritten = np.zeros((3, len(rows)), bool)
+    for place, draft, result in zip(places, drafts, refiner.refine(drafts), strict=True):
+        if result is None or not result.words:
+            (too_long if result is None else emptied)[place] = True
+            continue
+        tally.update(refined=1, deleted=result.deleted, inserted=result.inserted)
+        if result.words != draft.target:
+            changed[place], rewritten[place] = result, True
+        if refiner.tracing:
+            trace += f"{block.name}:{block.numbers[rows[place]]} {prefixes[variant[place]]}", *result.trace
+
+    lines = block.tagged_lines().take(rows)
+    text = Column.of(" ".join(changed[place].words).encode() if place in changed else b"" for place in range(len(rows)))
+    links = _inherit_links(block, rows.tolist(), changed)
+    lines = lines.with_tag("ref", lines.target, block.workable[rows] & ~lines.tag("ref")[1])
+    lines = replace(
+        lines, target=choose(rewritten, shield_edges(text), lines.target), links=choose(rewritten, links, lines.links)
+    )
+    for stale in "chunks", "bertscore", "delays":
+        lines = lines.without_tag(stale, rewritten)
+    lines = lines.with_tag("skip", b"refine:too-long", too_long).with_tag("skip", b"refine:emptied", emptied)
+    if len(prefixes) > 1:
+        lines = lines.with_variant(Column.of(prefix.encode() for prefix in prefixes).take(variant))
+    tally.update(changed=len(changed), too_long=len(set(rows[too_long])), emptied=int(emptied.sum()))
+    return RefinedBlock(lines, tally, trace)
+
+
+def _segment(block: Block, sides: tuple[bool, bool]) -> Block:
+    """A pair that has links or chunks has its words already."""
+    lines = block.lines
+    raw = ~block.skipped & ~lines.tag("chunks")[1] & (lines.links.sizes == 0)
+    if not (any(sides) and raw.any()):
+        return block
+    source, target = (
+        respace_column(column, raw, tokenize) if chosen else column
+        for column, chosen in zip((lines.source, lines.target), sides, strict=True)
+    )
+    return block.with_lines(replace(lines, source=source, target=target))
+
+
+def _drafts(block: Block) -> dict[int, Draft]:
+    """For each workable line. One without chunks is one chunk."""
+    assert block.chunks is not None
+    drafts, sources, targets = {}, block.lines.source.to_words(), block.lines.target.to_words()
+    for row in np.flatnonzero(block.workable).tolist():
+        source, target = (
+            chunks[side.offsets[row] : side.offsets[row + 1]].clip(min=0)
+            for chunks, side in zip(block.chunks, (block.source, block.target), strict=True)
+        )
+        if (target[1:] < target[:-1]).any():
+            raise DataError(
+                f"{block.name}:{block.numbers[row]}: the chunks are not in source order; run mr-reorder first"
+            )
+        ends = zip(np.bincount(source).cumsum().tolist(), np.bincount(target).cumsum().tolist(), strict=True)
+        drafts[row] = Draft(sources[row], targets[row], list(ends))
+    return drafts
+
+
+def _inherit_links(block: Block, rows: list[int], changed: dict[int, Refined]) -> Column:
+    """A word has the links of the draft's words that it has pieces of."""
+    found: list[tuple[int, int, int]] = []
+    for place, result in changed.items():
+        heirs: dict[int, list[int]] = {}
+        for position, owners in enumerate(result.origins):
+            for owner in owners:
+                heirs.setdefault(owner, []).append(position)
+        found += ((place, s, heir) for s, t in block.links.of_line(rows[place]) for heir in heirs.get(t, ()))
+    lines, source, target = np.array(found, np.int64).reshape(-1, 3).T
+    return Links.collect(lines, source, target, len(rows)).to_column()

@@ -1,0 +1,51 @@
+"""BERTScore's F1 (Zhang et al. 2020), as the bert-score package gives it without idf weights or rescaling."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from bert_score.utils import model2layers
+from torch.nn.functional import normalize
+
+from mrtools.models.pretrained import MAX_PIECES, Encoder
+
+# The hub has moved the models that bert-score knows by a bare name.
+_OWNERS = {"bert-": "google-bert", "distil": "distilbert", "(xlm-)?roberta-": "FacebookAI", "albert-": "albert"}
+
+
+def load_encoder(name: str, layer: int | None, device: torch.device, precision: torch.dtype = torch.float32) -> Encoder:
+    """By default the layer in bert-score's table; for a model that is not there, three quarters of the way up."""
+    if layer is None:
+        layer = model2layers.get(name, model2layers.get(Path(name).name))
+    if name in model2layers and "/" not in name and not Path(name).is_dir():
+        name = next((f"{owner}/{name}" for start, owner in _OWNERS.items() if re.match(start, name)), name)
+    return Encoder(name, lambda depth: [3 * depth // 4 if layer is None else layer], device, precision)
+
+
+def f1_scores(encoder: Encoder, candidates: Sequence[str], references: Sequence[str]) -> list[float | None]:
+    """Each distinct text is encoded once. An empty side scores 0; one of over MAX_PIECES pieces has no score."""
+    pairs = [
+        (candidate.strip(), reference.strip()) for candidate, reference in zip(candidates, references, strict=True)
+    ]
+    texts = list(dict.fromkeys(text for pair in pairs for text in pair))
+    pieces = dict(zip(texts, encoder.split_texts(texts), strict=True))
+    scores: dict[tuple[str, str], float | None] = {}
+    for pair in pairs:
+        lengths = [len(pieces[text]) for text in pair]
+        if not min(lengths) or pieces[pair[0]] == pieces[pair[1]] or max(lengths) > MAX_PIECES:
+            scores[pair] = 0.0 if not min(lengths) else 1.0 if pieces[pair[0]] == pieces[pair[1]] else None
+    open_pairs = [pair for pair in dict.fromkeys(pairs) if pair not in scores]
+    needed = list(dict.fromkeys(text for pair in open_pairs for text in pair))
+    embedded = encoder.embed_long([pieces[text] for text in needed])
+    vectors = {
+        text: (normalize(own[0].float(), dim=1), inner) for text, (own, inner) in zip(needed, embedded, strict=True)
+    }
+    found = []
+    for (x, x_inner), (y, y_inner) in ((vectors[a], vectors[b]) for a, b in open_pairs):
+        # A piece may match one of the model's markers, but those do not count themselves.
+        cosines = x @ y.T
+        precision, recall = cosines.amax(1)[x_inner].mean(), cosines.amax(0)[y_inner].mean()
+        found.append(2 * precision * recall / (precision + recall))
+    scores |= zip(open_pairs, torch.stack(found).nan_to_num().clamp(-1, 1).tolist() if found else [], strict=True)
+    return [scores[pair] for pair in pairs]

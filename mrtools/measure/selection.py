@@ -1,0 +1,102 @@
+"""The filter's two passes: give each candidate its `mr:bertscore`, then keep those that score well enough."""
+
+import math
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from mrtools.errors import DataError
+from mrtools.measure.stutter import stutters
+from mrtools.stream.block import Block
+from mrtools.stream.column import Column, Mask
+from mrtools.stream.files import BATCH_BYTES
+from mrtools.stream.lines import Lines
+from mrtools.stream.output import Output, tally_of
+from mrtools.stream.spool import keep_failure
+from mrtools.text.subwords import join_pieces
+
+Score = Callable[[Sequence[str], Sequence[str]], list[float | None]]
+
+DECIMALS = 4
+_UNIT = 10**9  # scores are compared and added as whole numbers of this part
+_NUMBER = re.compile(rb"-?[01](\.\d{1,9})?")
+
+
+def score_block(block: Block, score: Score, again: bool) -> Output:
+    """Lines that have a score keep it, unless they are to be scored `again`."""
+    lines = block.lines
+    (reference, has_reference), (written, has_score) = lines.tag("ref"), lines.tag("bertscore")
+    # An empty output is a bad candidate, whatever stage gave up on it.
+    lost = (block.target.counts == 0) & (reference.sizes > 0) & ~block.malformed
+    _refuse(block, block.workable & ~has_reference, "no mr:ref to score against; run mr-reorder or mr-refine first")
+    candidates = block.workable | lost
+    fresh = candidates & (again | ~has_score)
+    unreadable = np.array([not _NUMBER.fullmatch(text) for text in written.to_list()], bool)
+    _refuse(block, candidates & ~fresh & unreadable, "mr:bertscore is not a number like 0.9123")
+    rows = np.flatnonzero(fresh)
+    scores = dict(zip(rows.tolist(), score(*_texts(lines.take(rows))) if len(rows) else [], strict=True))
+    too_long = np.array([scores.get(row, 0) is None for row in range(len(block))], bool)
+    printed = Column.of(b"%.*f" % (DECIMALS, scores.get(row) or 0) for row in range(len(block)))
+    lines = lines.with_tag("skip", b"filter:empty", block.empty & ~lost)
+    lines = lines.with_tag("skip", b"filter:too-long", block.too_long | too_long)
+    lines = lines.with_tag("bertscore", printed, fresh & ~too_long).without_tag("bertscore", ~candidates | too_long)
+    values = _scores(lines)
+    tally = tally_of(block, scored=len(values), total=sum(values.values()))
+    tally.subtract(empty=int((block.empty & lost).sum()), tagged=int((block.skipped & lost).sum()))
+    tally.update(too_long=int(too_long.sum()))
+    return Output(lines.to_bytes(), tally)
+
+
+def mean_score(tally: Counter[str]) -> Fraction:
+    return Fraction(tally["total"], _UNIT * max(tally["scored"], 1))
+
+
+def select(scored: Iterable[Output], least: Fraction | None, guard: bool) -> Iterator[Output]:
+    """Keep what reaches `least`, or else the mean of all, for which the lines wait on disk. Skipped lines pass."""
+    if least is not None:
+        for data, tally in scored:
+            kept = _select(data, least, guard)
+            tally.update(kept.tally)
+            yield Output(kept.data, tally)
+        return
+    totals: Counter[str] = Counter()
+    with tempfile.TemporaryFile(buffering=0) as file:
+        for data, tally in scored:
+            with keep_failure(), open(file.fileno(), "wb", closefd=False) as writer:
+                writer.write(data)
+            totals.update(tally)
+            yield Output(b"", tally)
+        file.seek(0)
+        with open(file.fileno(), "rb", closefd=False) as reader:
+            while data := b"".join(reader.readlines(BATCH_BYTES)):
+                yield _select(data, mean_score(totals), guard)
+
+
+def _select(data: bytes, least: Fraction, guard: bool) -> Output:
+    lines = Lines.cut(data)
+    scores, bound = _scores(lines), math.ceil(least * _UNIT)
+    keep = np.array([scores.get(row, bound) >= bound for row in range(len(lines))], bool)
+    low, rows = int((~keep).sum()), np.array([row for row in scores if keep[row]], np.int64)
+    if guard and len(rows):
+        keep[rows] = ~np.array(stutters(*_texts(lines.take(rows))))
+    kept = int(keep[rows].sum())
+    return Output(lines.take(keep).to_bytes(), Counter(low=low, repeats=len(rows) - kept, kept=kept))
+
+
+def _scores(lines: Lines) -> dict[int, int]:
+    return {row: round(float(text) * _UNIT) for row, text in enumerate(lines.tag("bertscore")[0].to_list()) if text}
+
+
+def _texts(lines: Lines) -> tuple[list[str], list[str]]:
+    """Candidates and references, without subword marks."""
+    pairs = [join_pieces(*pair) for pair in zip(lines.target.to_words(), lines.tag("ref")[0].to_words(), strict=True)]
+    return [candidate for candidate, _ in pairs], [reference for _, reference in pairs]
+
+
+def _refuse(block: Block, rows: Mask, cause: str) -> None:
+    if rows.any():
+        raise DataError(f"{block.name}:{block.numbers[rows.argmax()]}: {cause}")

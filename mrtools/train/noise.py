@@ -1,0 +1,140 @@
+"""Spoilt copies of sound sentences, for a Levenshtein model to learn to mend (docs/refinement.md).
+
+No fault moves a word, or adds one that bears meaning, so the model never learns to put a draft back in its old order.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise
+from random import Random
+
+from mrtools.models.vocabulary import Vocabulary
+
+Pieces = list[int]
+Edit = tuple[int, int, Sequence[int]]  # a span, and what takes its place
+
+FUNCTION_SHARE = 0.55  # function pieces are the most frequent ones, up to this share of the text
+FUNCTION_SYMBOLS = 0.04  # and of the vocabulary; at least ten are allowed
+SOUND = 0.25  # the share of sentences that get no fault
+PIECES_PER_FAULT = 14  # after a sentence's first
+AT_THE_END = 0.3  # the share of seam faults there: the last word is the one that reordering nearly always changes
+_LONGEST_ENDING, _STEM_BYTES = 5, 5  # a stem is two Hangul or Han characters, or five Latin letters
+
+
+def thin(target: Pieces, random: Random) -> Pieces:
+    """fairseq's `random_delete`: any number of the pieces, short of all, are left."""
+    kept = set(random.sample(range(len(target)), random.randrange(len(target))))
+    return [piece for position, piece in enumerate(target) if position in kept]
+
+
+class Faults:
+    """The faults of a reordered draft. All that it knows of the language comes from counting in `targets`."""
+
+    def __init__(self, targets: Sequence[Pieces], vocabulary: Vocabulary) -> None:
+        self._vocabulary, self._stops = vocabulary, vocabulary.stops
+        self._function = self._most_frequent(Counter(piece for target in targets for piece in target))
+        # Runs of function pieces, inside sentences and at their ends, as often as they occur.
+        self._endings: tuple[list[Pieces], list[Pieces]] = [], []
+        forms: Counter[tuple[int, ...]] = Counter()
+        for target in targets:
+            body = self._body(target)
+            for start, end in self._runs(body):
+                self._endings[end == len(body)].append(body[start:end])
+            forms.update(tuple(body[start : self._letters_end(body, start, end)]) for start, end in self._words(body))
+        self._forms: dict[bytes, list[tuple[int, ...]]] = defaultdict(list)
+        for form, count in forms.items():
+            self._forms[self._stem(form)] += [form] * int(count**0.7)
+        self._forms[b""] = []
+        kinds = {self._drop: 5, self._double: 2, self._strand: 2, self._change_ending: 5, self._inflect: 3}
+        self._kinds, self._weights = list(kinds), list(kinds.values())
+
+    def spoil(self, target: Pieces, random: Random) -> Pieces:
+        """The final stop is spared, as mr-chunk pins it."""
+        body = self._body(target)
+        if not body or random.random() < SOUND:
+            return target
+        wanted = 1 + int(random.expovariate(PIECES_PER_FAULT / len(body)))
+        words, edits = self._words(body), list[Edit]()
+        for kind in random.choices(self._kinds, self._weights, k=4 * wanted):
+            edit = kind(body, words, random)
+            if edit and len(edits) < wanted and all(edit[1] < start or end < edit[0] for start, end, _ in edits):
+                edits.append(edit)
+        draft = list(target)
+        for start, end, pieces in sorted(edits, key=lambda edit: -edit[0]):
+            draft[start:end] = pieces
+        return draft
+
+    def _drop(self, body: Pieces, words: list[tuple[int, int]], random: Random) -> Edit | None:
+        """A function piece; less often a whole run of them, or any word."""
+        single = [(position, position + 1) for position, piece in enumerate(body) if piece in self._function]
+        (spans,) = random.choices([single, list(self._runs(body)), words], [7, 2, 1])
+        return (*random.choice(spans), []) if spans else None
+
+    def _double(self, body: Pieces, words: list[tuple[int, int]], random: Random) -> Edit | None:
+        """One word, or a few."""
+        first = random.randrange(len(words))
+        start, end = words[first][0], words[min(first + random.choice([0, 0, 0, 0, 1, 2]), len(words) - 1)][1]
+        return end, end, body[start:end]
+
+    def _strand(self, body: Pieces, words: list[tuple[int, int]], random: Random) -> Edit | None:
+        """Function pieces that have lost their word."""
+        place = random.choice([0, *(end for _, end in words)])
+        ending = self._ending(random.random() < 0.3, random)
+        return (place, place, ending) if ending and (place or self._vocabulary.opens[ending[0]]) else None
+
+    def _change_ending(self, body: Pieces, words: list[tuple[int, int]], random: Random) -> Edit | None:
+        """A chunk ends as suited its old place: a sentence's ending in the middle, or a phrase's at the end."""
+        runs = list(self._runs(body))
+        if not runs:
+            return None
+        start, end = runs[-1] if random.random() < AT_THE_END else random.choice(runs)
+        ending = self._ending(end < len(body) and random.random() < 0.5, random)
+        return (start, end, ending) if ending and (start or self._vocabulary.opens[ending[0]]) else None
+
+    def _inflect(self, body: Pieces, words: list[tuple[int, int]], random: Random) -> Edit | None:
+        """The same, where the ending is part of the word: another form of its stem."""
+        start, end = words[-1] if random.random() < AT_THE_END else random.choice(words)
+        end = self._letters_end(body, start, end)
+        forms = self._forms.get(self._stem(body[start:end]))
+        return (start, end, form) if forms and (form := random.choice(forms)) != tuple(body[start:end]) else None
+
+    def _ending(self, final: bool, random: Random) -> Pieces:
+        return random.choice(self._endings[final] or [[]])
+
+    def _most_frequent(self, counts: Counter[int]) -> set[int]:
+        chosen, left = set(), FUNCTION_SHARE * counts.total()
+        for piece, count in counts.most_common(max(int(FUNCTION_SYMBOLS * len(self._vocabulary)), 10)):
+            if left > 0 and piece not in self._vocabulary.fragile:
+                chosen.add(piece)
+            left -= count
+        return chosen - self._stops
+
+    def _body(self, target: Pieces) -> Pieces:
+        end = len(target)
+        while end and target[end - 1] in self._stops:
+            end -= 1
+        return target[:end]
+
+    def _runs(self, body: Pieces) -> Iterator[tuple[int, int]]:
+        end = 0
+        for function, run in groupby(body, self._function.__contains__):
+            start, end = end, end + len(list(run))
+            if function:
+                yield max(start, end - _LONGEST_ENDING), end
+
+    def _words(self, body: Pieces) -> list[tuple[int, int]]:
+        opens = self._vocabulary.opens
+        return list(pairwise([*(at for at, piece in enumerate(body) if opens[piece] or not at), len(body)]))
+
+    def _letters_end(self, body: Pieces, start: int, end: int) -> int:
+        """Where the punctuation on a word begins."""
+        while end > start + 1 and not self._vocabulary.spellings[body[end - 1]].decode(errors="ignore").isalpha():
+            end -= 1
+        return end
+
+    def _stem(self, form: Sequence[int]) -> bytes:
+        text = b"".join(self._vocabulary.spellings[piece] for piece in form).strip()
+        end = _STEM_BYTES
+        while end < len(text) and text[end] & 0xC0 == 0x80:  # to the end of the character
+            end += 1
+        return text[:end] if len(text) >= _STEM_BYTES else b""
