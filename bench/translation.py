@@ -15,7 +15,8 @@ SIZE = " ".join(
     for side in ("encoder", "decoder")
 )
 FAIRSEQ_TRAIN = (
-    f"fairseq-train bin {SIZE} --share-decoder-input-output-embed --dropout 0.1 --max-tokens 2048 --optimizer adam "
+    f"fairseq-train bin -s src -t tgt {SIZE} --share-decoder-input-output-embed --dropout 0.1 --max-tokens 2048 "
+    "--optimizer adam "
     "--adam-betas '(0.9, 0.98)' --lr 0.002 --clip-norm 1 --weight-decay 0.0001 --label-smoothing 0.1 --cpu "
     "--required-batch-size-multiple 1 --disable-validation --no-epoch-checkpoints --num-workers 0 --log-format json"
 )

@@ -152,6 +152,7 @@ def test_fairseq_generates_our_text_from_our_export(toy, tmp_path, beam):
 
 def test_an_imported_levenshtein_model_has_fairseqs_scores(toy, binarised, tmp_path):
     options = "--arch levenshtein_transformer --task translation_lev --criterion nat_loss --noise random_delete"
+    options += " --encoder-learned-pos --decoder-learned-pos --apply-bert-init"
     fairseq(f"{TRAIN} {options} --save-dir {tmp_path}", cwd=binarised)
     checkpoint = tmp_path / "checkpoint_last.pt"
     model = import_model(checkpoint, binarised / "bin", SideFiles(bpe=binarised / "codes"), SideFiles())
@@ -161,6 +162,8 @@ def test_an_imported_levenshtein_model_has_fairseqs_scores(toy, binarised, tmp_p
     ours = network.delete_scores(states), gaps(states) @ network.slot_head.T, states @ network.output.T
     for own, theirs in zip(ours, fairseq_computes(binarised, checkpoint, "bin", source, canvas), strict=False):
         assert (own - theirs)[canvas[:, -own.shape[1] :] != PAD].abs().max() < 1e-4
+    export_model(model, tmp_path)
+    assert (fairseq_computes(tmp_path, "model.pt", ".", source, canvas)[0] - ours[0])[canvas != PAD].abs().max() < 1e-4
 
 
 def canvases(model, pairs):

@@ -7,7 +7,9 @@ from random import Random
 
 import numpy as np
 import pytest
+import sample
 import torch
+from rapidfuzz.distance import LCSseq
 from support import block_of, chunked, links_of, refusal, reordered, rows_of, shell, tag
 
 from mrtools.chunk.aware import Aware
@@ -41,7 +43,7 @@ def restless(model, seed=3):
     network = build("nat", model.network.architecture)
     network.initialise(torch.Generator().manual_seed(seed))
     network.slot_head.data[:3] *= torch.tensor([[3.0], [1.0], [1.0]])
-    network.slot_head.data[3:] = network.slot_head.data[0] / 2
+    network.slot_head.data[3:] = network.slot_head.data[:3].mean(0)  # never the best
     return replace(model, network=network)
 
 
@@ -62,12 +64,14 @@ def test_a_tiny_model_mends_the_toy_language(toy):
 
 
 def test_refining_keeps_the_order_of_the_draft(toy, drafts):
-    pairs = kept = 0
-    for result in Refiner(Editor(toy.model("nat"))).refine([draft._replace(fixed=False) for draft in drafts]):
-        origins = [min(owners) for owners in result.origins if owners]
-        assert origins == sorted(origins)
-        pairs, kept = pairs + len(result.words), kept + len(origins)
-    assert 0.7 < kept / pairs < 1
+    nouns = {japanese for _, japanese in sample.PEOPLE + sample.THINGS + sample.PLACES + sample.DAYS}
+    verbs = {japanese for _, japanese in sample.ACTIONS + sample.DEEDS + sample.REPORTS}
+    results = Refiner(Editor(toy.model("nat"))).refine([draft._replace(fixed=False) for draft in drafts])
+    assert any(result.words != draft.target for result, draft in zip(results, drafts, strict=True))
+    for result, draft in zip(results, drafts, strict=True):
+        before, after = ([word for word in words if word in nouns | verbs] for words in (draft.target, result.words))
+        assert LCSseq.similarity(before, after) >= len(before) - 1
+    assert sum(result.words[-2] in verbs for result in results) < len(results) / 2, "the verb is last again"
 
 
 @torch.no_grad()

@@ -43,7 +43,7 @@ def reorder_block(block: Block, pin: bool = True) -> Reordered:
         links=block.links_or_copy(_move_links(block, order)),
     )
     written = Chunks(chunks.source, chunks.target[order]).to_column(block.source, target)
-    lines = lines.with_tag("chunks", written, workable)
+    lines = lines.with_tag("chunks", written, workable).without_tag("bertscore", changed).without_tag("delays", changed)
     return Reordered(lines.with_tag("ref", block.lines.target, workable & ~lines.tag("ref")[1]), changed)
 
 

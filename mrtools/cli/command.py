@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import re
 import signal
 import sys
 from concurrent.futures import BrokenExecutor
@@ -55,6 +56,10 @@ class Filter(click.Command):
             _exit(1, "out of memory")
         except BrokenExecutor:
             _exit(1, "a worker process was killed")
+        except RuntimeError as error:
+            if not re.search("out of memory|can't allocate memory", str(error)):  # torch's, which may not be imported
+                raise
+            _exit(1, "out of memory" + "; a larger --accumulate needs less" * str(self.name).endswith("-train"))
         except ModuleNotFoundError as error:
             if (package := (error.name or "").partition(".")[0]) not in _NEURAL_EXTRA:
                 raise

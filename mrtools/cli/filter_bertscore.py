@@ -54,7 +54,7 @@ def main(
 
     \b
     Examples:
-      mr-refine reordered.tsv | mr-filter-bertscore | cut -f1,2 > monotonic.tsv
+      mr-refine reordered.tsv | mr-filter-bertscore > monotonic.tsv
       mr-filter-bertscore --score-only shard1.tsv > scored1.tsv; mr-filter-bertscore scored*.tsv
     """
     if score_only and least is not None:
@@ -80,7 +80,7 @@ def main(
         return f1_scores(encoder(), candidates, references)
 
     again = score_only or model is not None or layer is not None
-    blocks = read_blocks(smaller(batches, _BATCH_BYTES), Rules("filter", on_error))
+    blocks = read_blocks(smaller(batches, _BATCH_BYTES), Rules("filter", on_error, needs="ref"))
     scored = (score_block(block, score, again) for block in blocks)
     tally = write_outputs(scored if score_only else select(scored, least, guard=not allow_repeats))
     results = [f"mean F1 {float(mean_score(tally)):.4f}"] if tally["scored"] else []

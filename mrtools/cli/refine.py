@@ -93,7 +93,7 @@ def main(
     refiner, variants = Refiner(Editor(model, rounds, voter), trace), DistinctVariants()
 
     def outputs() -> Iterator[Output]:
-        for block in read_blocks(batches, Rules("refine", on_error, shows_chunks=True)):
+        for block in read_blocks(batches, Rules("refine", on_error, needs="order")):
             lines, tally, steps = refine_block(refiner, block, prefixes)
             click.echo("".join(f"{visible(step)}\n" for step in steps).encode(), err=True, nl=False)
             lines = lines.take(variants.first_seen(lines)) if unique else lines

@@ -8,7 +8,7 @@ from torch import Tensor
 from mrtools.models.model import Model
 from mrtools.models.symbols import MAX_PIECES
 
-BATCH_CHANNELS = {"cpu": 1 << 20, "cuda": 1 << 25}  # pieces in a batch, times the model's width
+BATCH_CHANNELS = {"cpu": 1 << 20, "cuda": 1 << 24}  # pieces in a batch, times the model's width
 _GROUP = 32
 
 

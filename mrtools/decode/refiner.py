@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from mrtools.decode.canvas import INSERTED, Canvas
 from mrtools.decode.editor import Editor
-from mrtools.models.symbols import EOS, MAX_PIECES
+from mrtools.models.symbols import EOS, MAX_PIECES, UNK
 from mrtools.models.vocabulary import Vocabulary
 from mrtools.text.stops import ends_in_stop
 
@@ -119,7 +119,8 @@ class _Job:
 
 class _Split:
     def __init__(self, vocabulary: Vocabulary, words: list[str]) -> None:
-        split = list(map(vocabulary.split, words))
+        # Pieces cannot spell a word with <unk> in it, so that is one piece, which is never edited.
+        split = [(UNK,) if UNK in pieces else pieces for pieces in map(vocabulary.split, words)]
         self.pieces, self.sizes = [piece for word in split for piece in word], list(map(len, split))
         self.starts = [0, *accumulate(self.sizes)]
 

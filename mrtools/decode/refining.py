@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from mrtools.decode.refiner import Draft, Refined, Refiner
-from mrtools.errors import DataError
 from mrtools.stream.block import Block
 from mrtools.stream.column import Column, choose
 from mrtools.stream.lines import Lines, shield_edges
@@ -27,7 +26,7 @@ class RefinedBlock(NamedTuple):
 
 
 def refine_block(refiner: Refiner, block: Block, prefixes: Sequence[Prefix]) -> RefinedBlock:
-    """`block` was read with `shows_chunks`. Several prefixes give as many adjacent lines for each line."""
+    """`block` was read with `Rules(needs="order")`. Several prefixes give as many adjacent lines for each line."""
     block = _segment(block, refiner.editor.model.segments)
     rows, variant = np.divmod(np.arange(len(block) * len(prefixes)), len(prefixes))
     places = np.flatnonzero(block.workable[rows]).tolist()
@@ -83,10 +82,6 @@ def _drafts(block: Block) -> dict[int, Draft]:
             chunks[side.offsets[row] : side.offsets[row + 1]].clip(min=0)
             for chunks, side in zip(block.chunks, (block.source, block.target), strict=True)
         )
-        if (target[1:] < target[:-1]).any():
-            raise DataError(
-                f"{block.name}:{block.numbers[row]}: the chunks are not in source order; run mr-reorder first"
-            )
         ends = zip(np.bincount(source).cumsum().tolist(), np.bincount(target).cumsum().tolist(), strict=True)
         drafts[row] = Draft(sources[row], targets[row], list(ends))
     return drafts

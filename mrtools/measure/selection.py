@@ -1,7 +1,6 @@
 """The filter's two passes: give each candidate its `mr:bertscore`, then keep those that score well enough."""
 
 import math
-import re
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,10 +8,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from mrtools.errors import DataError
 from mrtools.measure.stutter import stutters
 from mrtools.stream.block import Block
-from mrtools.stream.column import Column, Mask
+from mrtools.stream.column import Column
 from mrtools.stream.files import BATCH_BYTES
 from mrtools.stream.lines import Lines
 from mrtools.stream.output import Output, tally_of
@@ -23,21 +21,16 @@ Score = Callable[[Sequence[str], Sequence[str]], list[float | None]]
 
 DECIMALS = 4
 _UNIT = 10**9  # scores are compared and added as whole numbers of this part
-_NUMBER = re.compile(rb"-?[01](\.\d{1,9})?")
 
 
 def score_block(block: Block, score: Score, again: bool) -> Output:
-    """Lines that have a score keep it, unless they are to be scored `again`."""
+    """`block` was read with `Rules(needs="ref")`. A line that has a score keeps it, unless it is scored `again`."""
     lines = block.lines
-    (reference, has_reference), (written, has_score) = lines.tag("ref"), lines.tag("bertscore")
     # An empty output is a bad candidate, whatever stage gave up on it.
-    lost = (block.target.counts == 0) & (reference.sizes > 0) & ~block.malformed
-    _refuse(block, block.workable & ~has_reference, "no mr:ref to score against; run mr-reorder or mr-refine first")
+    lost = (block.target.counts == 0) & (lines.tag("ref")[0].sizes > 0) & ~block.malformed
     candidates = block.workable | lost
-    fresh = candidates & (again | ~has_score)
-    unreadable = np.array([not _NUMBER.fullmatch(text) for text in written.to_list()], bool)
-    _refuse(block, candidates & ~fresh & unreadable, "mr:bertscore is not a number like 0.9123")
-    rows = np.flatnonzero(fresh)
+    fresh = candidates & (again | lost | ~lines.tag("bertscore")[1])
+    rows = np.flatnonzero(fresh & ~lost)
     scores = dict(zip(rows.tolist(), score(*_texts(lines.take(rows))) if len(rows) else [], strict=True))
     too_long = np.array([scores.get(row, 0) is None for row in range(len(block))], bool)
     printed = Column.of(b"%.*f" % (DECIMALS, scores.get(row) or 0) for row in range(len(block)))
@@ -95,8 +88,3 @@ def _texts(lines: Lines) -> tuple[list[str], list[str]]:
     """Candidates and references, without subword marks."""
     pairs = [join_pieces(*pair) for pair in zip(lines.target.to_words(), lines.tag("ref")[0].to_words(), strict=True)]
     return [candidate for candidate, _ in pairs], [reference for _, reference in pairs]
-
-
-def _refuse(block: Block, rows: Mask, cause: str) -> None:
-    if rows.any():
-        raise DataError(f"{block.name}:{block.numbers[rows.argmax()]}: {cause}")

@@ -24,6 +24,8 @@ def choose_device(name: str | None = None, threads: int | None = None) -> torch.
     if device.type == "cuda" and (device.index or 0) >= present:
         cause = f"torch sees {present} GPUs" if torch.version.cuda else "this build of torch has no CUDA"
         raise DataError(f"device {name} is not present: {cause}")
+    if device.index is not None:
+        torch.cuda.set_device(device)
     return device
 
 

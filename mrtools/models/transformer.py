@@ -26,6 +26,7 @@ class Stack:
     heads: int
     feed_forward: int
     pre_norm: bool = True
+    learnt_positions: bool = False
 
 
 @dataclass(frozen=True)
@@ -139,6 +140,10 @@ class Transformer(nn.Module):
         self.source_embedding = nn.Parameter(torch.empty(architecture.source_symbols, width))
         self.target_embedding = nn.Parameter(torch.empty(architecture.target_symbols, width))
         self.untied_output = None if architecture.tied else nn.Parameter(torch.empty_like(self.target_embedding))
+        self.source_positions, self.target_positions = (
+            nn.Parameter(torch.empty(POSITIONS, width)) if stack.learnt_positions else None
+            for stack in (encoder, decoder)
+        )
         self.encoder = nn.ModuleList(Layer(architecture, encoder, cross=False) for _ in range(encoder.layers))
         self.decoder = nn.ModuleList(Layer(architecture, decoder, cross=True) for _ in range(decoder.layers))
         self.encoder_norm, self.decoder_norm = (
@@ -163,7 +168,7 @@ class Transformer(nn.Module):
     def encode(self, source: Tensor, causal: bool, dropout: Dropout | None = None) -> list[Tensor]:
         """From [B, S], padded on the right, to the keys and values that each decoder layer reads: [2, B, H, S, D]."""
         mask = causal_mask(source) if causal else padding_mask(source)
-        x = self._embed(self.source_embedding, source, None, dropout)
+        x = self._embed(self.source_embedding, self.source_positions, source, None, dropout)
         for layer in self.encoder:
             x = layer(x, mask, dropout)
         x = self.encoder_norm(x)
@@ -180,17 +185,19 @@ class Transformer(nn.Module):
         positions: Tensor | None = None,
     ) -> Tensor:
         """From [B, T] to [B, T, width]. With a `cache`, `mask` spans its slots and then the T new ones."""
-        x = self._embed(self.target_embedding, target, positions, dropout)
+        x = self._embed(self.target_embedding, self.target_positions, target, positions, dropout)
         for number, (layer, own) in enumerate(zip(self.decoder, memory, strict=True)):
             x = layer(x, mask, dropout, (own, source_mask), partial(cache.extend, number) if cache else None)
         if cache:
             cache.size += target.shape[1]
         return self.decoder_norm(x)
 
-    def _embed(self, table: Tensor, tokens: Tensor, positions: Tensor | None, dropout: Dropout | None) -> Tensor:
+    def _embed(
+        self, table: Tensor, learnt: Tensor | None, tokens: Tensor, positions: Tensor | None, dropout: Dropout | None
+    ) -> Tensor:
         width = self.architecture.width
-        waves = _sinusoids(width, table.device, table.dtype)
-        x = waves[: tokens.shape[1]] if positions is None else waves[positions]
+        places = _sinusoids(width, table.device, table.dtype) if learnt is None else learnt
+        x = places[: tokens.shape[1]] if positions is None else places[positions]
         x = x.add(functional.embedding(tokens, table), alpha=math.sqrt(width))
         return x * dropout(x) if dropout else x
 

@@ -21,7 +21,7 @@ class Rules:
     stage: str = "read"
     on_error: Literal["stop", "pass", "drop"] = "stop"
     bare: Literal["text", "links"] | None = None  # what a line without a tab holds, if it is allowed
-    needs: Literal["links", "chunks"] | None = None
+    needs: Literal["links", "chunks", "order", "ref"] | None = None  # order: any chunks are in source order
     base: int = 0  # the number of the first token in links
     shows_chunks: bool = False  # read them on the lines that have them
 
@@ -61,7 +61,7 @@ class Block:
         )
         bad_links = np.bincount(line[~fits], minlength=len(lines)) > 0
         chunks, valid = None, np.ones(len(lines), bool)
-        if rules.needs == "chunks" or rules.shows_chunks:
+        if rules.needs in ("chunks", "order") or rules.shows_chunks:
             listed, present = lines.tag("chunks")
             chunks, valid = parse_chunks(split_tokens(listed.only(~skipped)), source, target)
             valid |= ~present & (rules.needs != "chunks")

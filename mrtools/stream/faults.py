@@ -1,5 +1,6 @@
 """Which lines are malformed, and what to tell the user about one."""
 
+import re
 from enum import IntEnum
 
 import numpy as np
@@ -9,6 +10,8 @@ from mrtools.stream.column import MAX_NUMBER, Ints, Mask
 from mrtools.stream.links import parse_links
 from mrtools.stream.tokens import split_tokens
 
+SCORE = re.compile(rb"-?[01](\.\d+)?")
+
 
 class Fault(IntEnum):
     ENCODING = 1
@@ -16,6 +19,9 @@ class Fault(IntEnum):
     LINKS = 3
     NO_LINKS = 4
     CHUNKS = 5
+    UNORDERED = 6
+    NO_REF = 7
+    SCORE = 8
 
 
 def find_faults(block: Block, data: bytes) -> Ints:
@@ -25,9 +31,16 @@ def find_faults(block: Block, data: bytes) -> Ints:
         Fault.ENCODING: _undecodable(data, len(block)),
         Fault.NO_TAB: (width == 1) & (block.source.counts > 0) & (rules.bare is None),
         Fault.LINKS: block.bad_links,
-        Fault.NO_LINKS: block.workable & (width == 2) & (rules.needs is not None),
+        Fault.NO_LINKS: block.workable & (width == 2) & (rules.needs in ("links", "chunks")),
         Fault.CHUNKS: block.workable & block.bad_chunks,
     }
+    if rules.needs == "order" and block.chunks:
+        lines, falls = block.target.lines, np.diff(block.chunks.target) < 0
+        tests[Fault.UNORDERED] = np.bincount(lines[1:][falls & (np.diff(lines) == 0)], minlength=len(block)) > 0
+    if rules.needs == "ref":
+        scores, scored = block.lines.tag("bertscore")
+        tests[Fault.NO_REF] = block.workable & ~block.lines.tag("ref")[1]
+        tests[Fault.SCORE] = scored & np.array([not SCORE.fullmatch(text) for text in scores.to_list()], bool)
     return np.select(list(tests.values()), list(tests)) * ~block.skipped
 
 
@@ -44,6 +57,12 @@ def explain(block: Block, row: int, fault: int, data: bytes) -> str:
             return _explain_links(block, row, line)
         case Fault.NO_LINKS:
             return "no column 3 with links; run mr-align first, or paste links there"
+        case Fault.UNORDERED:
+            return "the chunks are not in source order; run mr-reorder first"
+        case Fault.NO_REF:
+            return "no mr:ref to score against; run mr-reorder or mr-refine first"
+        case Fault.SCORE:
+            return "mr:bertscore is not a number like 0.9123"
     written, present = block.lines.tag("chunks")
     if not present[row]:
         return "no mr:chunks tag; run mr-chunk first"

@@ -1,6 +1,6 @@
 """Spoilt copies of sound sentences, for a Levenshtein model to learn to mend (docs/refinement.md).
 
-No fault moves a word, or adds one that bears meaning, so the model never learns to put a draft back in its old order.
+No fault moves a word, so the model never learns to put a draft back in its old order.
 """
 
 from collections import Counter, defaultdict

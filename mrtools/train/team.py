@@ -8,6 +8,8 @@ import torch
 import torch.distributed as distributed
 from torch import Tensor
 
+from mrtools.models.devices import choose_device
+
 Value = TypeVar("Value")
 
 
@@ -16,8 +18,7 @@ class Team:
         self.size = int(os.environ.get("WORLD_SIZE", 1))
         self.rank = int(os.environ.get("RANK", 0)) if self.size > 1 else 0
         if self.size > 1 and device.type == "cuda":
-            device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
-            torch.cuda.set_device(device)
+            device = choose_device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}", torch.get_num_threads())
         self.device = device
         if self.size > 1:  # the others wait while the leader validates
             distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=2))

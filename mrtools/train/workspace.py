@@ -15,9 +15,11 @@ from mrtools.atomic import replacing
 from mrtools.errors import DataError
 from mrtools.models import storage
 from mrtools.models.model import Model
+from mrtools.notices import logger
 
 FORMAT = 1
 _CHECKPOINT, _LOG, _KEY = "checkpoint.safetensors", "log.jsonl", "mrtools_checkpoint"
+_FINISHING = "finishing"  # while it exists, the model in the destination is this run's or may be replaced
 _RESTART = "start afresh with --overwrite, or choose another folder with -o"
 
 
@@ -37,7 +39,8 @@ class Workspace:
         """Refuses at once a folder that another run is using, or whose model may not be replaced."""
         self.destination, self.folder, self._overwrite = destination, destination / storage.WORKSPACE, overwrite
         self._recipe: dict[str, Any] = {}
-        storage.check_destination(destination, overwrite or (self.folder / _CHECKPOINT).exists())
+        self._foreign = False  # whether the checkpoint is another run's
+        self._check_destination()
         if self.folder.exists() and any(self.folder.iterdir()) and not (self.folder / _LOG).exists():
             raise DataError(f"{self.folder}: holds files of yours; choose another folder with -o")
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -46,6 +49,9 @@ class Workspace:
             fcntl.flock(self._log, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError as error:
             raise DataError(f"{destination}: another run is training there") from error
+
+    def _check_destination(self) -> None:
+        storage.check_destination(self.destination, self._overwrite or (self.folder / _FINISHING).exists())
 
     def close(self) -> None:
         """A run that never began leaves nothing."""
@@ -65,13 +71,14 @@ class Workspace:
         if path.exists():
             try:
                 standing = self._read(path, state)
-            except DataError:
+            except DataError as error:
                 if not self._overwrite:
                     raise
-                path.unlink()
+                logger.warning(f"{str(error).partition(';')[0]}; starting afresh, which replaces it at the first save")
+                self._foreign = True
         for draft in *self.folder.glob(".*.tmp"), *self.destination.glob(f".{storage.WEIGHTS}.*.tmp"):
             draft.unlink()  # of a run that was killed while writing
-        self._log.truncate(standing.log_size)
+        self._log.truncate(min(standing.log_size, self._log.seek(0, 2)))
         return standing
 
     def _read(self, path: Path, state: dict[str, Tensor]) -> Standing:
@@ -102,15 +109,22 @@ class Workspace:
         saved = {"format": FORMAT, "recipe": self._recipe, "standing": asdict(standing)}
         with replacing(self.folder / _CHECKPOINT) as file:
             file.write(storage.to_bytes(state, {_KEY: json.dumps(saved)}))
+        self._foreign = False
 
     def save_best(self, model: Model) -> None:
+        if self._foreign:
+            (self.folder / _CHECKPOINT).unlink()
+            self._foreign = False
         storage.save(model, self.folder)
 
     def finish(self) -> None:
         """Put the best model in place. Until then an earlier one there stays whole."""
+        self._check_destination()
+        (self.folder / _FINISHING).touch()
         storage.save(storage.load(self.folder), self.destination)
         with replacing(self.destination / _LOG) as file:
             file.write((self.folder / _LOG).read_bytes())
+        (self.folder / _FINISHING).unlink()
         (self.folder / _CHECKPOINT).unlink()
         for path in sorted(
             self.folder.iterdir(), key=lambda path: path.name == _LOG

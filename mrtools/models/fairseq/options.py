@@ -12,6 +12,7 @@ _STACK = {
     "heads": "attention_heads",
     "feed_forward": "ffn_embed_dim",
     "pre_norm": "normalize_before",
+    "learnt_positions": "learned_pos",
 }
 _WIDTHS = "encoder_embed_dim", "decoder_embed_dim", "decoder_input_dim", "decoder_output_dim"
 _READ = {

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from mrtools.models.fairseq.options import Unsupported
+from mrtools.models.symbols import POSITIONS
 from mrtools.models.transformer import Transformer
 
 _IN_A_LAYER = {
@@ -25,10 +26,13 @@ _OUTPUT = "decoder.output_projection.weight"
 _OUTSIDE = {
     "source_embedding": "encoder.embed_tokens.weight",
     "target_embedding": "decoder.embed_tokens.weight",
+    "source_positions": "encoder.embed_positions.weight",
+    "target_positions": "decoder.embed_positions.weight",
     "untied_output": _OUTPUT,
     "delete_head": "decoder.embed_word_del.weight",
     "slot_head": "decoder.embed_mask_ins.weight",
 }
+_POSITIONS = {_OUTSIDE["source_positions"], _OUTSIDE["target_positions"]}
 _MARKERS = [
     f"{side}.{name}" for side in ("encoder", "decoder") for name in ("version", "embed_positions._float_tensor")
 ]
@@ -41,6 +45,9 @@ def _their_names(name: str) -> list[str]:
 
 
 def take_weights(network: Transformer, theirs: Mapping[str, Tensor]) -> None:
+    theirs = dict(theirs)
+    for name in _POSITIONS & theirs.keys():  # they count from 2; a table that ends early repeats its last row
+        theirs[name] = theirs[name][torch.arange(2, POSITIONS + 2).clamp(max=len(theirs[name]) - 1)]
     names = {name: _their_names(name) for name in network.state_dict()}
     needed = {part for parts in names.values() for part in parts}
     if odd := sorted(set(theirs) - needed - {_OUTPUT, *_MARKERS}) or sorted(needed - set(theirs)):
@@ -55,4 +62,7 @@ def give_weights(network: Transformer) -> dict[str, Tensor]:
     for name, weight in network.state_dict().items():
         parts = _their_names(name)
         theirs |= zip(parts, (part.clone() for part in weight.chunk(len(parts))), strict=True)
+    for name in _POSITIONS & theirs.keys():
+        theirs[name] = torch.nn.functional.pad(theirs[name], (0, 0, 2, 0))
+        del theirs[name.replace("weight", "_float_tensor")]
     return theirs
