@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 from contextlib import chdir
 from pathlib import Path
 from random import Random
@@ -17,7 +18,21 @@ FUNCTION_WORDS = {
     "enja-tanaka": "は が を に の で と も へ から か や て た",
     "enko-pydocs": "수 및 또는 이 그 때 대한 대해 위해 통해 중 더 것을 것은 것이 그리고 하지만",
 }
-STEPS = {"waitk": 1200, "nat": 900, "judge": 400}
+RECIPES = {
+    "enja-tanaka": {
+        "nmt": "mr-nmt-train --steps 1000",
+        "waitk": "mr-waitk-train --init models/nmt --lr 0.004 --steps 500 --validate-every 250",
+        "nat": "mr-nat-train --init models/nmt --steps 700 --validate-every 175",
+        "nat-paper": "mr-nat-train --init models/nmt --noise fairseq --steps 300 --validate-every 300",
+        "judge": "mr-nmt-train --seed 2 --steps 300 --batch-tokens 2048 --validate-every 300",
+    },
+    "enko-pydocs": {
+        "waitk": "mr-waitk-train --steps 900 --validate-every 450",
+        "nat": "mr-nat-train --init models/waitk --steps 700 --validate-every 350",
+        "nat-paper": "mr-nat-train --init models/waitk --noise fairseq --steps 300 --validate-every 300",
+        "judge": "mr-nmt-train --seed 2 --steps 300 --batch-tokens 2048 --validate-every 300",
+    },
+}
 SPLIT = os.environ.get("SPLIT", "test")  # dev while settings are chosen
 DRAFTS = 300
 PAPER_CHUNKS = "mr-chunk --min 2/2,2/3,3/2,3/3 | mr-reorder --changed --unique"
@@ -26,18 +41,14 @@ PAPER_CHUNKS = "mr-chunk --min 2/2,2/3,3/2,3/3 | mr-reorder --changed --unique"
 def trained(corpus: Path, name: str) -> str:
     """The folder of a model, which is trained unless it is there."""
     pairs, dev = (quote(str(corpus / part)) for part in ("train.tsv.gz", "dev.tsv"))
-    common = f"--dev {dev} -o models/{name} --steps {STEPS[name.removesuffix('-paper')]}"
-    if not Path("models", name, "config.json").exists():
-        if name == "waitk":
-            run(f"mr-waitk-train {common} {pairs}")
-        elif name == "judge":  # with one source for all targets, a translation model is a language model
-            blind = "cut -f2 | sed 's/^/x\\t/'"
-            options = f"--steps {STEPS[name]} --seed 2 --dev <(head -n 1 {dev} | {blind})"
-            run(f"gzip -dc {pairs} | {blind} | mr-nmt-train -o models/judge {options}")
-        else:
-            noise = "fairseq" if name == "nat-paper" else "faults"
-            run(f"mr-nat-train --init {trained(corpus, 'waitk')} --noise {noise} {common} {pairs}")
-    return f"models/{name}"
+    command, folder = RECIPES[corpus.name][name], f"models/{name}"
+    if not Path(folder, "config.json").exists():
+        for start in re.findall(r"--init models/(\w+)", command):
+            trained(corpus, start)
+        # With one source for all targets, a translation model is a language model.
+        sides = "cut -f2 | sed 's/^/x\\t/'" if name == "judge" else "cat"
+        run(f"gzip -dc {pairs} | {sides} | {command} -o {folder} --dev <(cat {dev} | {sides})")
+    return folder
 
 
 def latencies(data: Path) -> None:

@@ -67,9 +67,12 @@ def test_a_layer_equals_torchs(pre_norm, length):
     torch.testing.assert_close(found, theirs(x, source, ~causal_mask(tokens)[0], memory_key_padding_mask=tokens == 1))
 
 
-def test_products_and_the_loss_have_torchs_values_and_gradients():
+@pytest.mark.parametrize("inner", [8, 256, 300])
+def test_products_and_the_loss_have_torchs_values_and_gradients(inner):
     torch.manual_seed(0)
-    inputs = [torch.randn(shape, requires_grad=True) for shape in ((3, 200, 8), (8, 8), (8,), (9000, 8))]
+    inputs = [
+        (torch.randn(shape) / 4).requires_grad_() for shape in ((3, 200, inner), (256, inner), (256,), (9000, 256))
+    ]
     x, weight, bias, output = inputs
     labels = torch.randint(9000, (3, 200)).masked_fill(torch.rand(3, 200) < 0.1, IGNORED)
     ours = cross_entropy(linear(x, weight, bias), output, labels, 0.1) / 600

@@ -7,10 +7,13 @@ from torch import Tensor
 
 # torch gives float32 products to MKL, which runs at half of oneDNN's speed on AMD's processors with AVX-512.
 _ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()
+# oneDNN compiles code for each new shape, which a small product does not repay.
+_FEWEST_WEIGHTS, _FEWEST_PRODUCTS = 1 << 16, 1 << 22
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    if not (_ONEDNN and x.is_cpu and x.dtype == torch.float32 and x.numel()):
+    large = weight.numel() >= _FEWEST_WEIGHTS and x.numel() * len(weight) >= _FEWEST_PRODUCTS
+    if not (_ONEDNN and large and x.is_cpu and x.dtype == torch.float32):
         return torch.nn.functional.linear(x, weight, bias)
     if torch.is_grad_enabled():
         return _OneDnnLinear.apply(x, weight, bias)  # type: ignore[no-untyped-call]

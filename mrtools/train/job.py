@@ -95,7 +95,8 @@ def prepare(request: Request, corpus: Corpus, team: Team, start: Model | None = 
     model, plan = _model(request, corpus, size, start), _plan(request, corpus, size)
     mends = request.kind == "nat"
     task: Task = MendingTask(model, corpus, request.noise) if mends else TranslationTask(model, corpus, request.ks)
-    precision = getattr(torch, request.precision or ("bfloat16" if has_bf16(team.device) else "float32"))
+    wide = model.network.architecture.width >= 256  # below that, bfloat16 costs more than it saves
+    precision = getattr(torch, request.precision or ("bfloat16" if wide and has_bf16(team.device) else "float32"))
     channels = plan.batch_tokens * model.network.architecture.width // team.size
     return Trainer(task, plan, team, precision, request.accumulate or -(-channels // _PART_CHANNELS[team.device.type]))
 
