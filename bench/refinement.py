@@ -22,14 +22,14 @@ RECIPES = {
     "enja-tanaka": {
         "nmt": "mr-nmt-train --steps 1000",
         "waitk": "mr-waitk-train --init models/nmt --lr 0.004 --steps 500 --validate-every 250",
-        "nat": "mr-nat-train --init models/nmt --steps 700 --validate-every 175",
-        "nat-paper": "mr-nat-train --init models/nmt --noise fairseq --steps 300 --validate-every 300",
+        "nat": "mr-nat-train --init models/nmt --steps 1400 --validate-every 350",
+        "nat-paper": "mr-nat-train --init models/nmt --noise fairseq --portable --steps 500 --validate-every 500",
         "judge": "mr-nmt-train --seed 2 --steps 300 --batch-tokens 2048 --validate-every 300",
     },
     "enko-pydocs": {
         "waitk": "mr-waitk-train --steps 900 --validate-every 450",
-        "nat": "mr-nat-train --init models/waitk --steps 700 --validate-every 350",
-        "nat-paper": "mr-nat-train --init models/waitk --noise fairseq --steps 300 --validate-every 300",
+        "nat": "mr-nat-train --init models/waitk --steps 1400 --validate-every 350",
+        "nat-paper": "mr-nat-train --init models/waitk --noise fairseq --portable --steps 500 --validate-every 500",
         "judge": "mr-nmt-train --seed 2 --steps 300 --batch-tokens 2048 --validate-every 300",
     },
 }
@@ -203,20 +203,20 @@ def refining(data: Path) -> None:
     corpus, count = data / "enko-pydocs", 2000
     Path(corpus.name).mkdir(exist_ok=True)
     with chdir(corpus.name):
-        nat = trained(corpus, "nat")
+        nat, portable = trained(corpus, "nat"), trained(corpus, "nat-paper")
         make_drafts(corpus)
         run(f"cat aligned.tsv | {PAPER_CHUNKS} | sed -n 1,{count}p >many.tsv")
-        table(f"Refining {count:,} drafts of enko-pydocs in float32", "decoder", "drafts a second")
+        table(f"Refining {count:,} drafts of enko-pydocs in float32", "decoder", "model", "drafts a second")
         theirs = None
         if in_fairseq(":"):
-            run(f"mr-fairseq export {nat} --overwrite -o exported")
-            theirs = count / float(
-                output(in_fairseq(f"python {quote(str(HERE / 'fairseq_refine.py'))} exported <many.tsv")).split()[-1]
-            )
-        row(["fairseq's, chunk by chunk, without loading", f"{theirs:,.0f}" if theirs else "not found"])
-        for alpha in 0.25, 0:
-            ours = count / run(f"mr-refine --device cpu --alpha {alpha} many.tsv >refined.tsv").seconds
-            row([f"`mr-refine --alpha {alpha}`", f"{ours:,.0f}" + (f" ({ours / theirs:.1f}x)" if theirs else "")])
+            run(f"mr-fairseq export {portable} --overwrite -o exported")
+            driver = f"python {quote(str(HERE / 'fairseq_refine.py'))} exported <many.tsv"
+            theirs = count / float(output(in_fairseq(driver)).split()[-1])
+        row(["fairseq's, chunk by chunk, without loading", "`nat-paper`", f"{theirs:,.0f}" if theirs else "not found"])
+        for model, alpha in (portable, 0), (nat, 0.25), (nat, 0):
+            ours = count / run(f"mr-refine --device cpu --nat {model} --alpha {alpha} many.tsv >refined.tsv").seconds
+            ratio = f" ({ours / theirs:.1f}x)" if theirs else ""
+            row([f"`mr-refine --alpha {alpha}`", f"`{Path(model).name}`", f"{ours:,.0f}{ratio}"])
         _filtering(600)
 
 

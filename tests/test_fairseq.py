@@ -172,7 +172,10 @@ def canvases(model, pairs):
 
 
 def test_one_round_of_ours_equals_one_of_fairseqs(toy, tmp_path):
-    export_model(model := toy.model("nat"), tmp_path)
+    with pytest.raises(DataError, match="--portable"):
+        export_model(toy.model("nat"), tmp_path)
+    toy.shell(f"mr-nat-train --portable --init {toy.path('nmt')} --steps 300 -o {tmp_path}/ours train.tsv")
+    export_model(model := storage.load(tmp_path / "ours"), tmp_path)
     pairs = [line.replace(" を", "").replace(" で", " で で").split("\t") for line in toy.lines[3000:]]
     *_, theirs = fairseq_computes(tmp_path, "model.pt", ".", *canvases(model, pairs))
     ours = [

@@ -15,7 +15,7 @@ from mrtools.errors import DataError
 from mrtools.models import storage
 from mrtools.models.products import linear
 from mrtools.models.symbols import UNK
-from mrtools.models.transformer import Architecture, Stack, Transformer, causal_mask, padding_mask
+from mrtools.models.transformer import Architecture, Stack, Transformer, causal_mask, padding_mask, to_bias
 from mrtools.models.vocabulary import Vocabulary
 from mrtools.train import optimiser
 from mrtools.train.batches import Batches
@@ -63,7 +63,12 @@ def test_a_layer_equals_torchs(pre_norm, length):
         torch.randn(2, length, 16),
         torch.tensor([[5] * length, [5] * (length - 2) + [1, 1]]),
     )
-    found = ours(x, causal_mask(tokens), None, (ours.split(ours.cross_memory(source), 2), padding_mask(tokens)))
+    found = ours(
+        x,
+        to_bias(causal_mask(tokens), x),
+        None,
+        (ours.split(ours.cross_memory(source), 2), to_bias(padding_mask(tokens), x)),
+    )
     torch.testing.assert_close(found, theirs(x, source, ~causal_mask(tokens)[0], memory_key_padding_mask=tokens == 1))
 
 

@@ -13,6 +13,7 @@ from mrtools.cli.training import EPILOGUE, run_training, training_options
     default="faults",
     help="What it learns to mend: the faults of reordered drafts, or, as in the paper, fairseq's random deletions.",
 )
+@click.option("--portable", is_flag=True, help="Keep to fairseq's network, so that it can be exported. Learns slower.")
 @training_options("nat")
 def main(**choices: Any) -> None:
     """Train a Levenshtein transformer, which mends a draft by deleting and inserting, on "source TAB target" lines.

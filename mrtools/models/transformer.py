@@ -38,6 +38,7 @@ class Architecture:
     decoder: Stack
     activation: Literal["relu", "gelu"] = "relu"
     tied: bool = True  # the target embedding is also the output layer
+    neighbourly: bool = False  # for a decoder that sees all its input at once; fairseq has no such option
 
 
 class Linear(nn.Module):
@@ -93,17 +94,17 @@ class Layer(nn.Module):
     def forward(
         self,
         x: Tensor,
-        mask: Tensor,
+        bias: Tensor,
         dropout: Dropout | None,
         memory: tuple[Tensor, Tensor] | None = None,
         recall: Callable[[Tensor], Tensor] | None = None,
     ) -> Tensor:
-        """`memory` is the source's keys and values, and their mask. `recall` adds the cached ones to the target's."""
+        """`memory` is the source's keys and values, and their bias. `recall` adds the cached ones to the target's."""
 
         def attend_to_self(x: Tensor) -> Tensor:
             parts = self.split(self.self_in(x), 3)
             query, keys, values = (parts[0], *recall(parts[1:])) if recall else parts.unbind()
-            return self.self_out(_attend(query, keys, values, mask))
+            return self.self_out(_attend(query, keys, values, bias))
 
         def attend_to_source(x: Tensor) -> Tensor:
             assert memory
@@ -121,13 +122,12 @@ class Layer(nn.Module):
         return residual(x, self.feed_norm, lambda x: self.feed_out(self.activation(self.feed_in(x))))
 
 
-def _attend(query: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
+def _attend(query: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
     """The fused kernel, except where a CPU's is slower than plain products: on short rows, and in bfloat16."""
     if query.is_cpu and (min(query.shape[2], keys.shape[2]) <= 48 or query.dtype == torch.bfloat16):
-        barrier = torch.where(mask[:, None], 0, -math.inf).to(query.dtype)
-        mixed = barrier.add(query @ keys.mT, alpha=query.shape[3] ** -0.5).softmax(3) @ values
+        mixed = bias.add(query @ keys.mT, alpha=query.shape[3] ** -0.5).softmax(3) @ values
     else:
-        mixed = functional.scaled_dot_product_attention(query, keys, values, mask[:, None])
+        mixed = functional.scaled_dot_product_attention(query, keys, values, bias)
     return mixed.transpose(1, 2).flatten(2)
 
 
@@ -154,8 +154,12 @@ class Transformer(nn.Module):
     def initialise(self, generator: torch.Generator) -> None:
         for name, weight in self.named_parameters():
             if weight.dim() == 2:
-                # Small branches make a deep model start out shallow.
-                weight.normal_(0, weight.shape[1] ** -0.5 * (0.2 if "_out." in name else 1), generator=generator)
+                # Small branches make a deep model start out shallow, and small heads spare what it knows already.
+                weight.normal_(
+                    0,
+                    weight.shape[1] ** -0.5 * (0.2 if "_out." in name else 0.02 if "_head" in name else 1),
+                    generator=generator,
+                )
 
     @property
     def output(self) -> Tensor:
@@ -169,8 +173,9 @@ class Transformer(nn.Module):
         """From [B, S], padded on the right, to the keys and values that each decoder layer reads: [2, B, H, S, D]."""
         mask = causal_mask(source) if causal else padding_mask(source)
         x = self._embed(self.source_embedding, self.source_positions, source, None, dropout)
+        bias = to_bias(mask, x)
         for layer in self.encoder:
-            x = layer(x, mask, dropout)
+            x = layer(x, bias, dropout)
         x = self.encoder_norm(x)
         return [layer.split(layer.cross_memory(x), 2).contiguous() for layer in self.decoder]  # type: ignore[operator]
 
@@ -186,8 +191,11 @@ class Transformer(nn.Module):
     ) -> Tensor:
         """From [B, T] to [B, T, width]. With a `cache`, `mask` spans its slots and then the T new ones."""
         x = self._embed(self.target_embedding, self.target_positions, target, positions, dropout)
+        bias, source_bias = to_bias(mask, x), to_bias(source_mask, x)
+        if self.architecture.neighbourly:
+            bias = bias + _neighbourhood(target.shape[1], self.architecture.decoder.heads).to(x)
         for number, (layer, own) in enumerate(zip(self.decoder, memory, strict=True)):
-            x = layer(x, mask, dropout, (own, source_mask), partial(cache.extend, number) if cache else None)
+            x = layer(x, bias, dropout, (own, source_bias), partial(cache.extend, number) if cache else None)
         if cache:
             cache.size += target.shape[1]
         return self.decoder_norm(x)
@@ -209,6 +217,17 @@ def _sinusoids(width: int, device: torch.device, dtype: torch.dtype) -> Tensor:
         speeds = torch.exp(torch.arange(width // 2) * -(math.log(10000) / (width // 2 - 1)))
         angles = torch.arange(2, POSITIONS + 2)[:, None] * speeds
         return torch.cat([angles.sin(), angles.cos()], 1).to(device, dtype)
+
+
+def _neighbourhood(length: int, heads: int) -> Tensor:
+    """[H, T, T]. Of every four heads, one leans to the piece before, one to that after, and one to all that are near."""
+    centres, slopes = torch.tensor([[-1, 1, 0, 0], [4, 4, 0.5, 0]])[:, torch.arange(heads) % 4, None, None]
+    return -slopes * (torch.arange(length) - torch.arange(length)[:, None] - centres).abs()
+
+
+def to_bias(mask: Tensor, like: Tensor) -> Tensor:
+    """[B, T, S] as what to add to the scores of every head."""
+    return torch.where(mask[:, None], 0, -math.inf).to(like.dtype)
 
 
 def causal_mask(tokens: Tensor) -> Tensor:

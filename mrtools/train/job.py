@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 from contextlib import closing, nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -44,6 +44,7 @@ class Request:
     ks: tuple[int | None, ...] = (None,)
     rate: Fraction | None = None
     noise: Noise = "faults"
+    portable: bool = False  # keep to what fairseq can run
     steps: int | None = None
     batch_tokens: int | None = None
     accumulate: int | None = None
@@ -92,6 +93,8 @@ def prepare(request: Request, corpus: Corpus, team: Team, start: Model | None = 
             size = size._replace(learning_rate=size.learning_rate * settings.FINE_TUNING)
     else:
         size = SIZES[request.size or settings.usual_size(len(corpus), team.device.type == "cuda")]
+    if request.kind == "nat":
+        size = settings.for_mending(size)
     model, plan = _model(request, corpus, size, start), _plan(request, corpus, size)
     mends = request.kind == "nat"
     task: Task = MendingTask(model, corpus, request.noise) if mends else TranslationTask(model, corpus, request.ks)
@@ -104,7 +107,10 @@ def prepare(request: Request, corpus: Corpus, team: Team, start: Model | None = 
 def _model(request: Request, corpus: Corpus, size: Size, start: Model | None) -> Model:
     stack = Stack(size.layers, size.heads, size.feed_forward)
     fresh = Architecture(len(corpus.source), len(corpus.target), size.width, stack, stack)
-    network = build(request.kind, start.network.architecture if start else fresh)
+    architecture = start.network.architecture if start else fresh
+    if request.portable or not (start and start.kind == request.kind):
+        architecture = replace(architecture, neighbourly=request.kind == "nat" and not request.portable)
+    network = build(request.kind, architecture)
     network.initialise(torch.Generator().manual_seed(request.seed))
     if start:
         network.load_state_dict(start.network.state_dict(), strict=False)  # the kinds differ in their heads
@@ -123,7 +129,9 @@ def _plan(request: Request, corpus: Corpus, size: Size) -> Plan:
         steps,
         tokens,
         request.lr or size.learning_rate,
-        settings.usual_dropout(size, steps / epoch) if request.dropout is None else request.dropout,
+        settings.usual_dropout(size, steps / epoch, request.kind == "nat")
+        if request.dropout is None
+        else request.dropout,
         request.validate_every or min(max(-(-steps // settings.VALIDATIONS), 100), settings.MOST_STEPS_BETWEEN),
         request.patience,
         request.seed,

@@ -26,14 +26,19 @@ Noise = Literal["faults", "fairseq"]
 
 PREFIXES = 0.15  # the share of pairs that are cut short, as all but the last step of refining sees them
 MORE_SLOTS = 0.15  # the share of sound pieces that are hidden too when fills are learnt, since few are missing
+FINDING_WEIGHT = 4  # of the two heads that find faults; their loss is small beside that of the fills
 _SLOT_SMOOTHING = 0.01
 _SAMPLE = 50_000  # sentences that the faults are modelled on
 
 
 def kept_pairs(draft: Sequence[int], target: Sequence[int]) -> list[tuple[int, int]]:
-    """The positions, in both, of a longest common subsequence."""
-    blocks = Indel.editops(draft, target).as_matching_blocks()
-    return [(block.a + i, block.b + i) for block in blocks for i in range(block.size)]
+    """The positions, in both, of a longest common subsequence. Of two copies of a piece, the first is kept."""
+    kept, free = [], 0
+    for block in Indel.editops(draft, target).as_matching_blocks():
+        for place in range(block.b, block.b + block.size):
+            free = draft.index(target[place], free) + 1
+            kept.append((free - 1, place))
+    return kept
 
 
 def delete_labels(length: int, kept: list[tuple[int, int]]) -> list[int]:
@@ -92,6 +97,7 @@ class MendingTask:
         loss = loss + cross_entropy(at_once[0], network.slot_head, at_once[1], _SLOT_SMOOTHING)
         if len(rows := shortened.nonzero()[:, 0]):
             loss = loss + cross_entropy(gaps(read(kept, rows)), network.slot_head, counts[rows], _SLOT_SMOOTHING)
+        loss = loss * (FINDING_WEIGHT if self._faults else 1)
         if len(rows := (fills != IGNORED).any(1).nonzero()[:, 0]):
             states = read(slotted, rows)
             loss = loss + cross_entropy(states, network.output, fills[rows], SMOOTHING)

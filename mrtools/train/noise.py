@@ -15,8 +15,8 @@ Edit = tuple[int, int, Sequence[int]]  # a span, and what takes its place
 
 FUNCTION_SHARE = 0.55  # function pieces are the most frequent ones, up to this share of the text
 FUNCTION_SYMBOLS = 0.04  # and of the vocabulary; at least ten are allowed
-SOUND = 0.25  # the share of sentences that get no fault
-PIECES_PER_FAULT = 14  # after a sentence's first
+SOUND = 0.22  # the share of sentences that get no fault
+PIECES_PER_FAULT = 10  # after a sentence's first
 AT_THE_END = 0.3  # the share of seam faults there: the last word is the one that reordering nearly always changes
 _LONGEST_ENDING, _STEM_BYTES = 5, 5  # a stem is two Hangul or Han characters, or five Latin letters
 
@@ -45,7 +45,7 @@ class Faults:
         for form, count in forms.items():
             self._forms[self._stem(form)] += [form] * int(count**0.7)
         self._forms[b""] = []
-        kinds = {self._drop: 5, self._double: 2, self._strand: 2, self._change_ending: 5, self._inflect: 3}
+        kinds = {self._drop: 7, self._double: 3, self._strand: 2, self._change_ending: 5, self._inflect: 3}
         self._kinds, self._weights = list(kinds), list(kinds.values())
 
     def spoil(self, target: Pieces, random: Random) -> Pieces:
@@ -71,9 +71,12 @@ class Faults:
         return (*random.choice(spans), []) if spans else None
 
     def _double(self, body: Pieces, words: list[tuple[int, int]], random: Random) -> Edit | None:
-        """One word, or a few."""
+        """A function word, or any few words."""
+        function = [word for word in words if word[1] - word[0] == 1 and body[word[0]] in self._function]
         first = random.randrange(len(words))
-        start, end = words[first][0], words[min(first + random.choice([0, 0, 0, 0, 1, 2]), len(words) - 1)][1]
+        start, end = words[first][0], words[min(first + random.choice([0, 0, 1, 2]), len(words) - 1)][1]
+        if function and random.random() < 0.5:
+            start, end = random.choice(function)
         return end, end, body[start:end]
 
     def _strand(self, body: Pieces, words: list[tuple[int, int]], random: Random) -> Edit | None:

@@ -30,9 +30,16 @@ def usual_size(pairs: int, gpu: bool) -> str:
     return "base" if gpu and pairs >= 500_000 else "small"
 
 
-def usual_dropout(size: Size, epochs: float) -> float:
-    """The more often a pair is seen, the more there is to fear from learning it by heart."""
-    return min(round(max(0.1, 0.016 * epochs), 2), size.most_dropout)
+def for_mending(size: Size) -> Size:
+    """Few pieces of a sentence are faults, so a Levenshtein model gains from more and bolder steps."""
+    if size.batch_tokens <= SIZES["tiny"].batch_tokens:
+        return size._replace(batch_tokens=size.batch_tokens // 2)
+    return size._replace(batch_tokens=size.batch_tokens // 2, learning_rate=1.6 * size.learning_rate)
+
+
+def usual_dropout(size: Size, epochs: float, noisy: bool) -> float:
+    """The more often a pair is seen, the more there is to fear from learning it by heart. Noise guards against some."""
+    return round(max(min(max(0.1, 0.016 * epochs), size.most_dropout) - 0.1 * noisy, 0), 2)
 
 
 def nearest_size(width: int) -> str:

@@ -108,6 +108,8 @@ def export_model(model: Model, folder: Path) -> None:
     """The languages are called src and tgt."""
     if model.causal:
         raise DataError("fairseq's transformer has no left-to-right encoder, so a wait-k model cannot be exported")
+    if model.network.architecture.neighbourly:
+        raise DataError("fairseq's attention cannot lean to neighbours as this model's does; train with --portable")
     checkpoint = {
         "args": Namespace(**from_architecture(model.kind, model.network.architecture), data=str(folder)),
         "model": give_weights(model.network),
