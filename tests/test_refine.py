@@ -159,6 +159,17 @@ def test_unknown_text_survives_any_editing(toy):
     assert result.words.count("Kyōto") == 1 and result.inserted
 
 
+def test_names_that_the_source_has_are_not_mangled(toy):
+    source, target = ["the", "teacher", "of", "bookstation,", "2027"], ["bookstation의", "(2027)", "parkdoctor"] * 2
+    nat = toy.model("nat")
+    nat = replace(nat, target=nat.source)  # knows Latin letters, in several pieces
+    nat.network.architecture = replace(nat.network.architecture, target_symbols=len(nat.target))
+    drafts = [Draft(source * 4, target, [(20, 6)])]
+    texts = [" ".join(Refiner(Editor(restless(nat, seed), 2)).refine(drafts)[0].words) for seed in range(6)]
+    assert all(text.count("bookstation") == text.count("2027") == 2 for text in texts)
+    assert not all("parkdoctor" in text for text in texts)
+
+
 @pytest.mark.parametrize("noise", ["faults", "fairseq"])
 def test_the_labels_turn_each_draft_into_its_target(toy, noise):
     model = toy.model("nat")

@@ -52,8 +52,11 @@ class Editor:
         shortened = []
         for row, marks in zip(rows, _nonzero(scores[:, 1:, 1] > scores[:, 1:, 0]), strict=True):
             canvas = canvases[row]
+            open_to_editing = (at for at, _ in marks if canvas.frozen <= at < len(canvas.pieces))
             doomed = [
-                at for at, _ in marks if canvas.frozen <= at < len(canvas.pieces) and canvas.pieces[at] not in fragile
+                at
+                for at in open_to_editing
+                if canvas.pieces[at] not in fragile and canvas.origins[at] not in canvas.spared
             ]
             if doomed:
                 canvas.delete(doomed)
@@ -76,8 +79,10 @@ class Editor:
         spellings, pieces = self.model.target.spellings, canvas.pieces
 
         def allowed(at: int) -> bool:
-            inside_a_character = at < len(pieces) and b"\x80" <= spellings[pieces[at]][:1] < b"\xc0"
-            return canvas.frozen <= at <= len(pieces) and not inside_a_character
+            if not canvas.frozen <= at < len(pieces):
+                return at == len(pieces)
+            inside_a_character = b"\x80" <= spellings[pieces[at]][:1] < b"\xc0"
+            return not (inside_a_character or canvas.spared.get(canvas.origins[at]))
 
         canvas.open([(at, count) for at, count in counts if allowed(at)], longest)
 

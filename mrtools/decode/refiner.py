@@ -1,5 +1,6 @@
 """The paper's Algorithm 2: mend a reordered target chunk by chunk, seeing no source beyond the current chunk."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -9,6 +10,7 @@ from mrtools.decode.canvas import INSERTED, Canvas
 from mrtools.decode.editor import Editor
 from mrtools.models.symbols import EOS, MAX_PIECES, UNK
 from mrtools.models.vocabulary import Vocabulary
+from mrtools.text.copies import copied_spans, terms
 from mrtools.text.stops import ends_in_stop
 
 _EARLIER = INSERTED - 1  # the origin of a piece that an earlier step inserted
@@ -51,6 +53,7 @@ class _Job:
     refiner: Refiner
     draft: Draft
     trace: list[str] = field(default_factory=list)
+    uncopied: Counter[str] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
         model, voter = self.refiner.editor.model, self.refiner.editor.voter
@@ -62,7 +65,11 @@ class _Job:
     def begin(self, step: int) -> bool:
         """Put the next chunk on the canvas. Returns whether it fits."""
         canvas, voter, (read, written) = self.canvas, self.refiner.editor.voter, self.draft.ends[step]
-        start, end = self.target.starts[self.draft.ends[step - 1][1] if step else 0], self.target.starts[written]
+        read_before, written_before = self.draft.ends[step - 1] if step else (0, 0)
+        start, end = self.target.starts[written_before], self.target.starts[written]
+        self.uncopied.update(terms(self.draft.source[read_before:read]))
+        for word in range(written_before, written):
+            self._spare_copies(word)
         canvas.frozen = len(canvas.pieces) if self.draft.fixed else 0
         canvas.pieces += self.target.pieces[start:end]
         canvas.origins = [*(_EARLIER if origin < 0 else origin for origin in canvas.origins), *range(start, end)]
@@ -77,6 +84,16 @@ class _Job:
             ]
         self.fits = len(canvas.pieces) <= MAX_PIECES
         return self.fits
+
+    def _spare_copies(self, word: int) -> None:
+        """To the model the pieces of a rare name look like faults, and it would mangle the name."""
+        for start, end in copied_spans(self.draft.target[word], self.uncopied):
+            reached = 0
+            for origin in range(*self.target.starts[word : word + 2]):
+                spelling = self.vocabulary.spellings[self.target.pieces[origin]].strip(b" ")
+                if reached < end and start < reached + max(len(spelling), 1):
+                    self.canvas.spared[origin] = reached > start or (not reached and origin > self.target.starts[word])
+                reached += len(spelling)
 
     def end(self, step: int) -> None:
         """The model takes each prefix for a sentence, and may close it."""
