@@ -22,7 +22,8 @@ RECIPES = {
     "enja-tanaka": {
         "nmt": "mr-nmt-train --steps 1000",
         "waitk": "mr-waitk-train --init models/nmt --lr 0.004 --steps 500 --validate-every 250",
-        "nat": "mr-nat-train --init models/nmt --steps 1400 --validate-every 350",
+        "first": "mr-nat-train --init models/nmt --steps 1400 --validate-every 350",
+        "nat": "mr-nat-train --init models/first --seed 2 --steps 800 --validate-every 400",
         "nat-paper": "mr-nat-train --init models/nmt --noise fairseq --portable --steps 500 --validate-every 500",
         "judge": "mr-nmt-train --seed 2 --steps 300 --batch-tokens 2048 --validate-every 300",
     },
@@ -149,11 +150,10 @@ def _refinement(corpus: Path) -> None:
     settings = {
         f"{noise}, `{options}`": (f"--nat {nat} {options}", "--allow-repeats" * (nat == paper))
         for noise, nat, options in (
-            ("faults", ours, "--prefix free"),
+            ("faults", ours, "--prefix fixed"),
             ("faults", ours, "--prefix free --alpha 0.25"),
-            ("faults", ours, "--prefix fixed --alpha 0.25"),
-            ("fairseq", paper, "--prefix free --alpha 0.25"),
             ("fairseq", paper, "--prefix fixed --alpha 0.25"),
+            ("fairseq", paper, "--prefix free --alpha 0.25"),
         )
     }
     files = ["originals.tsv", "drafts.tsv", *(f"refined{number}.tsv" for number in range(len(settings)))]

@@ -26,7 +26,7 @@ _PREFIXES = options.CommaList(lambda text: ("fixed", "free")[("fixed", "free").i
     "--prefix",
     "prefixes",
     type=_PREFIXES,
-    default="free",
+    default="fixed",
     metavar="fixed|free,...",
     help="Whether what earlier steps wrote stays, or may be edited. Both give two lines for each line.",
 )
