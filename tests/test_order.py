@@ -99,6 +99,8 @@ def test_nothing_to_measure_is_no_number(text):
 
 def test_a_corpus_without_links_is_refused():
     assert "stdin:1: no column 3 with links; run mr-align" in refusal("mr-tau", "a b\tx y\n")
+    assert summary("mr-tau", "a b\tx y\t\n")["k_ar_4"] is None
+    assert "fast_align" in refusal("mr-seqrep", "a b ||| x y\n")
 
 
 def test_the_gold_links_of_kftt():

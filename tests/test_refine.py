@@ -149,7 +149,7 @@ def test_unknown_text_survives_any_editing(toy):
         (result,) = Refiner(Editor(restless(toy.model("nat"), seed), 2)).refine(
             [Draft(["a"] * 30, words, [(30, 5)], False)]
         )
-        assert [letter for letter in "".join(result.words) if letter in "".join(words)] == list("".join(words))
+        assert [word for own in result.words for word in words if own.startswith(word)] == words
     # With a dictionary of whole words, an unknown one is <unk>, and must not be taken for a slot.
     model = restless(toy.model("nat"))
     whole = Vocabulary(dictionary="".join(f"w{number}\n" for number in range(len(model.target) - 4)).encode())

@@ -36,6 +36,7 @@ def test_our_own_segmentation_costs_no_bleu_and_counts_the_references_words(refe
     words = tokenize(reference).split()
     found = summarise(System([" ".join(words)], [reference], [([3] * len(words), 3)]))
     assert (found["bleu"], found["ap"]) == pytest.approx((100, 1))
+    assert summarise(System([reference], [" ".join(words)]))["bleu"] == 100
     with pytest.raises(DataError, match="look like ja"):
         summarise(System(["雨"], ["雨が降る"]), "en")
 

@@ -75,7 +75,7 @@ def test_colour_goes_to_a_terminal_only(no_color, coloured):
 def test_choosing_lines():
     text = PAIR + "a\t\n" + PAIR * 3
     assert re.findall("stdin:.*", shell("mr-show -n 5,2-3", text + "no tab\n").out) == [
-        "stdin:2: skipped",
+        "stdin:2: skipped as show:empty",
         "stdin:3",
         "stdin:5",
     ]

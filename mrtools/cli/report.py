@@ -77,4 +77,4 @@ def _check_destination(path: Path) -> None:
     """`mr-report -o *.tsv` must not cost a corpus."""
     check_folder(path)
     if path.exists() and not (path.is_file() and b"<!doctype html".startswith(head_of(path, 14).lower())):
-        raise DataError(f"{path}: exists and is not an HTML page; remove it or choose another name")
+        raise DataError(f"{path}: exists and is not an HTML page; choose another name, or - for standard output")

@@ -73,7 +73,7 @@ def main(
             tally = Counter(read=len(block) + block.dropped, skipped=int(block.skipped.sum()) + block.dropped)
             return scores, tally + Counter(malformed=block.passed, dropped=block.dropped)
 
-        results = map_blocks(measure, batches, Rules("seqrep", on_error, bare="text"), threads)
+        results = map_blocks(measure, batches, Rules("seqrep", on_error, bare="sentence"), threads)
         if each:
             tally = write_outputs(Output(format_each(names, scores.T, as_json), tally) for scores, tally in results)
         else:
@@ -82,6 +82,8 @@ def main(
             means = [Mean(0, 0, 0)] * len(orders) if isinstance(sums, int) else [Mean(*row) for row in sums.T.tolist()]
             sentences = tally["read"] - tally["skipped"]
             summary: dict[str, object] = {name: mean.value for name, mean in zip(names, means, strict=True)}
+            if column and sentences and orders[0] == 1 and not means[0].size:
+                logger.warning(f"no line has text in the field {column}")
             summary |= {"sentences": sentences, "skipped": tally["skipped"]}
             summary |= {f"shorter_than_{n}": sentences - mean.size for n, mean in zip(orders, means, strict=True)}
             write_summary(summary | {"signature": signature(segment)}, as_json, decimals=4)

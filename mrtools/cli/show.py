@@ -50,13 +50,16 @@ def main(files: list[str], spans: list[range] | None, as_svg: bool, on_error: An
         # Dropping a line would shift the numbers.
         rules = Rules("show", "stop" if on_error == "stop" else "pass", needs="links", shows_chunks=True)
         for block in read_blocks(batches, rules):
-            workable = block.workable
+            workable, reasons = block.workable, block.tagged_lines().tag("skip")[0]
             for row in range(len(block)):
                 tally["read"] += 1
                 if not spans or any(tally["read"] in span for span in spans):
                     heading = f"{block.name}:{block.numbers[row]}"
                     tally["drawn"] += int(workable[row])
-                    yield (heading, grids_of(block, row)) if workable[row] else (f"{heading}: skipped", [])
+                    if workable[row]:
+                        yield heading, grids_of(block, row)
+                    else:
+                        yield f"{heading}: skipped as {reasons.at(row).decode(errors='replace')[:40]}", []
                 if tally["read"] == last:
                     return
         if last:

@@ -8,6 +8,7 @@ from mrtools.cli import options
 from mrtools.cli.command import Filter
 from mrtools.cli.pipes import close_with, count_lines, read_input, write, write_outputs
 from mrtools.cli.summary import format_each, write_summary, write_table
+from mrtools.notices import logger
 
 
 @click.command("mr-tau", Filter, short_help="measure how far the word orders of linked pairs differ")
@@ -76,6 +77,8 @@ def main(
 
         totals = sum(count_lines(map_blocks(add_up, batches, rules, threads), tally), totals)
         summary = order.summarise(totals, settings) | {"skipped": tally["skipped"], "signature": settings.signature}
+        if summary["unlinked"] == 1:
+            logger.warning("no pair has links; run mr-align first")
         groups = order.by_length(totals, settings) if by_length else []
         write_summary(summary | ({"by_length": groups} if by_length and as_json else {}), as_json, decimals=4)
         if groups and not as_json:

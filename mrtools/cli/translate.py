@@ -63,6 +63,6 @@ def main(
     folder = folder or next((path for path in usual if path.is_dir()), usual[0])
     model = storage.load(folder, choose_device(device, threads), kinds)
     translator = Translator(model, None if beam > 1 else model.choose_k(k), beam, rate)
-    blocks = read_blocks(smaller(batches, _BATCH_BYTES), Rules("translate", on_error, bare="text"))
+    blocks = read_blocks(smaller(batches, _BATCH_BYTES), Rules("translate", on_error, bare="sentence"))
     tally = write_outputs(map(translator.translate_block, blocks))
     close_with(tally, f"{counted(tally['words'], 'word')} written by {folder} at k={translator.k or 'inf'}")

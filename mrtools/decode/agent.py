@@ -40,7 +40,9 @@ class WaitkAgent(TextToTextAgent):  # type: ignore[misc]
     def policy(self) -> ReadAction | WriteAction:
         """SimulEval sends a word at every call, so each call writes all that it can."""
         model, complete = self.translator.model, self.states.source_finished
-        words = [tokenize(word) if model.segments[0] else word for word in self.states.source]
+        words = [
+            tokenize(word) if model.segments[0] else word for word in (w.strip("\ufeff") for w in self.states.source)
+        ]
         source = model.source.encode([part for word in words for part in word.split(" ") if part])
         if not 0 < len(source) <= MAX_PIECES:
             return WriteAction("", finished=True) if complete else ReadAction()

@@ -87,13 +87,18 @@ class _Job:
 
     def _spare_copies(self, word: int) -> None:
         """To the model the pieces of a rare name look like faults, and it would mangle the name."""
-        for start, end in copied_spans(self.draft.target[word], self.uncopied):
-            reached = 0
-            for origin in range(*self.target.starts[word : word + 2]):
-                spelling = self.vocabulary.spellings[self.target.pieces[origin]].strip(b" ")
-                if reached < end and start < reached + max(len(spelling), 1):
-                    self.canvas.spared[origin] = reached > start or (not reached and origin > self.target.starts[word])
-                reached += len(spelling)
+        first, after = self.target.starts[word : word + 2]
+        pieces, spellings = self.target.pieces[first:after], self.vocabulary.spellings
+        spans = list(copied_spans(self.draft.target[word], self.uncopied))
+        if not spans and self.vocabulary.fragile.isdisjoint(pieces):
+            return
+        starts = [0, *accumulate(len(spellings[piece].strip(b" ")) for piece in pieces)]
+        # A word with an unknown character is spared as far as that; its ending may still change.
+        spans += [(0, starts[at + 1]) for at, piece in enumerate(pieces) if piece in self.vocabulary.fragile][-1:]
+        for start, end in spans:
+            inside = [at for at in range(len(pieces)) if starts[at] < end and start < max(starts[at + 1], 1)]
+            for at in inside:
+                self.canvas.spared[first + at] = at != inside[0] or self.canvas.spared.get(first + at, False)
 
     def end(self, step: int) -> None:
         """The model takes each prefix for a sentence, and may close it."""
@@ -130,7 +135,10 @@ class _Job:
                 yield self.vocabulary.spell_word(self.draft.target[word]), word
                 at += size
             else:
-                yield self.vocabulary.spellings[pieces[at]], word
+                text = self.vocabulary.spellings[pieces[at]]
+                # A word that has lost its start does not join the word before, unless punctuation is all it has left.
+                apart = word is not None and at and origins[at - 1] >= 0 and owners[origins[at - 1]] != word
+                yield b" " * bool(apart and text.decode(errors="ignore")[:1].isalnum()) + text, word
                 at += 1
 
 

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from mrtools.decode.refiner import Draft, Refined, Refiner
+from mrtools.decode.strangeness import warn_of_strange_text
 from mrtools.stream.block import Block
 from mrtools.stream.column import Column, choose
 from mrtools.stream.lines import Lines, shield_edges
@@ -27,6 +28,7 @@ class RefinedBlock(NamedTuple):
 
 def refine_block(refiner: Refiner, block: Block, prefixes: Sequence[Prefix]) -> RefinedBlock:
     """`block` was read with `Rules(needs="order")`. Several prefixes give as many adjacent lines for each line."""
+    warn_of_strange_text(refiner.editor.model, block, sides=2)
     block = _segment(block, refiner.editor.model.segments)
     rows, variant = np.divmod(np.arange(len(block) * len(prefixes)), len(prefixes))
     places = np.flatnonzero(block.workable[rows]).tolist()

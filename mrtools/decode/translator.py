@@ -13,6 +13,7 @@ import numpy as np
 from mrtools.decode.beam import beam_search
 from mrtools.decode.choice import BATCH_CHANNELS
 from mrtools.decode.greedy import Greedy, Hypothesis
+from mrtools.decode.strangeness import warn_of_strange_text
 from mrtools.models.model import Model
 from mrtools.models.symbols import MAX_PIECES, by_length
 from mrtools.stream.block import MAX_TOKENS, Block
@@ -68,6 +69,7 @@ class Translator:
 
     def translate_block(self, block: Block) -> Output:
         """Column 2 moves to `mr:ref`, and links and chunks go. Only lines that were malformed are left as they are."""
+        warn_of_strange_text(self.model, block, sides=1)
         lines, rows = block.lines, ~block.malformed
         if self.model.segments[0]:
             lines = replace(lines, source=respace_column(lines.source, rows, tokenize))

@@ -100,6 +100,8 @@ def summarise(totals: Ints, settings: Settings) -> dict[str, Any]:
         summary[f"{name}_low"], summary[f"{name}_high"] = mean.interval()
     for name, words in zip(settings.share_names, shares, strict=True):
         summary[name] = words / target_words if target_words else None
+    if summary["unlinked"] == 1:  # nothing is known of the order, which is not the same as nothing to guess
+        summary |= dict.fromkeys(settings.share_names[:-1])
     rate = target_words / source_words if source_words else None
     return summary | {"emission_rate": rate, "pairs": tau.size, "undefined": measured - tau.size}
 

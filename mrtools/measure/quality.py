@@ -42,22 +42,23 @@ class Scorer:
         guess = guess_language(references)
         if language is not None and language not in _TOKENISERS and guess:
             raise DataError(
-                f"the references look like {guess}, which the tokeniser for {language} cannot split; check --lang"
+                f"the references look like {guess}, which needs its own tokeniser; give --lang {guess}, or none"
             )
         self.references, tokeniser = references, _TOKENISERS.get(language or guess or "", "13a")
         self.unsegmented = hidden_share(_sample(references)) >= MOSTLY
-        self._uses_icu = self.unsegmented and tokeniser == "13a"  # Thai and the like
+        self._without_tokeniser = tokeniser == "13a"
         self.metrics: dict[str, Any] = {"bleu": BLEU(tokenize=tokeniser, force=True), "chrf": CHRF()}
-        self._closed_up = False
+        self._prepared = ""
 
     def statistics(self, hypotheses: Sequence[str], metric: str) -> Ints:
         """A row for each sentence; the score of any set of sentences follows from the sum of their rows."""
         sides = [hypotheses, self.references]
-        if self._uses_icu:
-            sides = [list(map(tokenize, side)) for side in sides]
-        elif self.unsegmented and hidden_share(_sample(hypotheses)) < MOSTLY:
-            # Our spaces would make MeCab cut the hypotheses otherwise than the references.
-            sides[0], self._closed_up = list(map(detokenize, hypotheses)), True
+        unsegmented = [hidden_share(_sample(hypotheses)) >= MOSTLY, self.unsegmented]
+        if self._without_tokeniser and any(unsegmented):  # Thai and the like
+            sides, self._prepared = [list(map(tokenize, side)) for side in sides], "|pre:mr-tokenize"
+        elif any(unsegmented) and not all(unsegmented):  # spaces on one side would make MeCab cut the two differently
+            spaced = unsegmented.index(False)
+            sides[spaced], self._prepared = list(map(detokenize, sides[spaced])), "|pre:undo-tokenize"
         rows = []
         for start in range(0, len(hypotheses), _SENTENCES_AT_ONCE):
             written, wanted = (side[start : start + _SENTENCES_AT_ONCE] for side in sides)
@@ -65,7 +66,7 @@ class Scorer:
         return np.concatenate(rows)
 
     def score(self, statistics: Ints, metric: str) -> float:
-        return self.metrics[metric]._compute_score_from_stats(statistics.sum(axis=0).tolist()).score
+        return round(self.metrics[metric]._compute_score_from_stats(statistics.sum(axis=0).tolist()).score, 9)
 
     def resample(self, statistics: Ints, metric: str) -> NDArray[np.float64]:
         """Scores of test sets drawn with replacement. Every system gets the same draws, which pairs them."""
@@ -75,8 +76,7 @@ class Scorer:
 
     def signature(self, metric: str) -> str:
         """Known once something has been scored."""
-        prepared = "|pre:mr-tokenize" if self._uses_icu else "|pre:undo-tokenize" if self._closed_up else ""
-        return f"{metric}|{self.metrics[metric].get_signature()}{prepared}"
+        return f"{metric}|{self.metrics[metric].get_signature()}{self._prepared}"
 
 
 def interval(scores: NDArray[np.float64]) -> list[float]:

@@ -8,6 +8,7 @@ from mrtools import __version__
 from mrtools.errors import DataError
 from mrtools.measure.latency import Latency, latency
 from mrtools.measure.quality import RESAMPLES, SEED, Scorer, interval, p_value
+from mrtools.notices import logger
 from mrtools.stream.block import Block
 from mrtools.text.words import tokenize
 
@@ -74,6 +75,12 @@ def summarise(system: System, language: str | None = None, baseline: System | No
             (n for n, (a, b) in enumerate(pairs) if a != b), min(len(baseline.references), len(system.references))
         )
         raise DataError(f"the baseline is of another test set: the references differ from sentence {sentence + 1}")
+    if missing := sum(
+        bool(text and not wanted) for text, wanted in zip(system.hypotheses, system.references, strict=True)
+    ):
+        logger.warning(
+            f"translations with an empty reference, which lower the scores: {missing:,}; are the files in step?"
+        )
     scorer, summary = Scorer(system.references, language), dict[str, object]()
     for metric in scorer.metrics:
         ours = scorer.statistics(system.hypotheses, metric)

@@ -27,7 +27,7 @@ _FILES = CONFIG, WEIGHTS, *(f"{side}.{suffix}" for side in _SIDES for suffix in 
 
 def check_destination(folder: Path, overwrite: bool, names: Sequence[str] = _FILES) -> None:
     if not overwrite and (taken := [name for name in names if (folder / name).exists()]):
-        what = "a finished model" if names[0] in taken else f"a file {taken[0]}"
+        what = "a finished model" if names[0] in taken and len(taken) > 1 else f"a file {taken[0]}"
         raise DataError(f"{folder}: holds {what}; choose another folder with -o, or replace it with --overwrite")
 
 
@@ -59,6 +59,10 @@ def to_bytes(tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = No
 def load(folder: Path, device: torch.device | None = None, kinds: tuple[Kind, ...] = get_args(Kind)) -> Model:
     """The first of `kinds` is the one to suggest if there is no model."""
     if not (folder / CONFIG).is_file():
+        if folder.is_file():
+            raise DataError(
+                f"{folder}: a model is a folder; name that, or bring a checkpoint in with mr-fairseq import"
+            )
         if (folder / WORKSPACE).is_dir():
             raise DataError(f"{folder}: its training has not finished; run that command again, and it will go on")
         raise DataError(f"{folder}: no model there; train one with: paste src tgt | mr-{kinds[0]}-train -o {folder}")
@@ -69,7 +73,8 @@ def load(folder: Path, device: torch.device | None = None, kinds: tuple[Kind, ..
             raise DataError(f"{folder}: saved in format {version}, but this version reads {FORMAT}; upgrade mrtools")
         model = _assemble(folder, config)
     if model.kind not in kinds:
-        raise DataError(f"{folder}: a model of mr-{model.kind}-train, but this needs one of mr-{kinds[0]}-train")
+        wanted = " or ".join(f"mr-{kind}-train" for kind in kinds)
+        raise DataError(f"{folder}: a model of mr-{model.kind}-train, but this needs one of {wanted}")
     model.network.to(device)
     return model
 

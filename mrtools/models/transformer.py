@@ -220,7 +220,7 @@ def _sinusoids(width: int, device: torch.device, dtype: torch.dtype) -> Tensor:
 
 
 def _neighbourhood(length: int, heads: int) -> Tensor:
-    """[H, T, T]. Of every four heads, one leans to the piece before, one to that after, and one to all that are near."""
+    """[H, T, T]. Of every four heads, one leans to the piece before, one to that after, and one to all near ones."""
     centres, slopes = torch.tensor([[-1, 1, 0, 0], [4, 4, 0.5, 0]])[:, torch.arange(heads) % 4, None, None]
     return -slopes * (torch.arange(length) - torch.arange(length)[:, None] - centres).abs()
 

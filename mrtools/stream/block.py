@@ -20,7 +20,8 @@ class Rules:
 
     stage: str = "read"
     on_error: Literal["stop", "pass", "drop"] = "stop"
-    bare: Literal["text", "links"] | None = None  # what a line without a tab holds, if it is allowed
+    # What a line without a tab holds, if it is allowed. A sentence is text without fast_align's " ||| ".
+    bare: Literal["text", "sentence", "links"] | None = None
     needs: Literal["links", "chunks", "order", "ref"] | None = None  # order: any chunks are in source order
     base: int = 0  # the number of the first token in links
     shows_chunks: bool = False  # read them on the lines that have them

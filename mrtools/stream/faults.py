@@ -34,6 +34,8 @@ def find_faults(block: Block, data: bytes) -> Ints:
         Fault.NO_LINKS: block.workable & (width == 2) & (rules.needs in ("links", "chunks")),
         Fault.CHUNKS: block.workable & block.bad_chunks,
     }
+    if rules.bare == "sentence" and b" ||| " in data:
+        tests[Fault.NO_TAB] = (width == 1) & np.array([b" ||| " in text for text in block.lines.source.to_list()], bool)
     if rules.needs == "order" and block.chunks:
         lines, falls = block.target.lines, np.diff(block.chunks.target) < 0
         tests[Fault.UNORDERED] = np.bincount(lines[1:][falls & (np.diff(lines) == 0)], minlength=len(block)) > 0

@@ -14,9 +14,12 @@ def terms(words: Sequence[str]) -> Counter[str]:
 
 
 def copied_spans(word: str, unused: Counter[str]) -> Iterator[tuple[int, int]]:
-    """In bytes. Each copy uses up one of the source's `terms`, so a name that is doubled is a copy only once."""
+    """In bytes. Each copy uses up one of the source's `terms`, so a name that is doubled is a copy only once.
+
+    Digits always count as copied: no edit of a number mends anything.
+    """
     for match in _TERM.finditer(word):
-        if unused[match[0]] > 0:
+        if unused[match[0]] > 0 or match[0].isdecimal():
             unused[match[0]] -= 1
             start = len(word[: match.start()].encode())
             yield start, start + len(match[0].encode())

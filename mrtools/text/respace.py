@@ -18,14 +18,14 @@ MAX_SPREAD = 100  # a link that would become more links than this joined whole c
 
 
 def respace_block(block: Block, respacer: Respacer, sides: Sides = (True, True)) -> Lines:
-    """Apply a function that only adds or removes spaces. Links are carried over; chunks that no longer fit go."""
+    """Apply a function that only adds or removes spaces. Links are carried over; tags that no longer fit go."""
     lines, rows = block.lines, ~block.skipped
     source, target = (
         respace_column(column, rows, respacer) if chosen else column
         for column, chosen in zip((lines.source, lines.target), sides, strict=True)
     )
     lines = replace(lines, source=source, target=target)
-    if not (lines.links.sizes.any() or lines.tag("chunks")[1].any()):
+    if not (lines.links.sizes.any() or lines.tag("chunks")[1].any() or lines.tag("delays")[1].any()):
         return lines
     spans = _spans(block.source, split_tokens(source)), _spans(block.target, split_tokens(target))
     changed = np.zeros(len(block), bool)
@@ -34,7 +34,11 @@ def respace_block(block: Block, respacer: Respacer, sides: Sides = (True, True))
     sure, possible = (_carry(links, block, *spans) for links in (block.links, block.possible))
     gap = Column.constant(b" ", (np.diff(sure.offsets) > 0) & (np.diff(possible.offsets) > 0))
     links = concatenate(sure.to_column(), gap, possible.to_column(mark="?"))
-    return replace(lines, links=choose(changed, links, lines.links)).without_tag("chunks", changed)
+    return (
+        replace(lines, links=choose(changed, links, lines.links))
+        .without_tag("chunks", changed)
+        .without_tag("delays", changed)
+    )
 
 
 def respace_column(column: Column, rows: Mask, respacer: Respacer) -> Column:
