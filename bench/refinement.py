@@ -22,8 +22,7 @@ RECIPES = {
     "enja-tanaka": {
         "nmt": "mr-nmt-train --steps 1000",
         "waitk": "mr-waitk-train --init models/nmt --lr 0.004 --steps 500 --validate-every 250",
-        "first": "mr-nat-train --init models/nmt --steps 1400 --validate-every 350",
-        "nat": "mr-nat-train --init models/first --seed 2 --steps 800 --validate-every 400",
+        "nat": "mr-nat-train --init models/nmt --steps 1400 --validate-every 350",
         "nat-paper": "mr-nat-train --init models/nmt --noise fairseq --portable --steps 500 --validate-every 500",
         "judge": "mr-nmt-train --seed 2 --steps 300 --batch-tokens 2048 --validate-every 300",
     },

@@ -70,12 +70,13 @@ def test_the_guard_drops_only_new_repeats():
         ("in the park he sat in the sun", "he sat in sun at the park", True),
         ("雨が降る雨が降る", "雨が降る", True),
         ("very very good it is", "it is very very good", False),
-        ("私 の 本 の 色", "私 の 本 は 色", False),
+        ("私 の 本 の 色", "私 の 本 は 色", True),
+        ("a b c d a x c y b z d w a", "a b c d a x c y b z d w e", False),
     ]
     candidates, references, expected = map(list, zip(*cases, strict=True))
     assert stutters(candidates, references) == expected
     text = "".join(line(candidate, reference, "0.9") for candidate, reference, _ in cases)
-    assert [len(shell(f"mr-filter-bertscore {option}", text).rows) for option in ("", "--allow-repeats")] == [2, 6]
+    assert [len(shell(f"mr-filter-bertscore {option}", text).rows) for option in ("", "--allow-repeats")] == [2, 7]
 
 
 def test_bad_input():

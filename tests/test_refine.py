@@ -44,7 +44,8 @@ def restless(model, seed=3):
     network.initialise(torch.Generator().manual_seed(seed))
     network.slot_head.data[:3] *= torch.tensor([[3.0], [1.0], [1.0]])
     network.slot_head.data[3:] = network.slot_head.data[:3].mean(0)  # never the best
-    return replace(model, network=network)
+    network.delete_head.data *= 50
+    return replace(model, network=network, delete_margin=0.3)
 
 
 def test_a_tiny_model_mends_the_toy_language(toy):
@@ -89,7 +90,11 @@ def plain_refine(nat, draft, rounds, at=None, alpha=0, k=None):
         for _ in range(rounds):
             longest = max(2 * len(source) + 10, len(canvas))
             scores = states(canvas)[1:] @ network.delete_head.T
-            canvas = [item for at_, item in enumerate(canvas) if at_ < frozen or scores[at_, 1] <= scores[at_, 0]]
+            canvas = [
+                item
+                for at_, item in enumerate(canvas)
+                if at_ < frozen or scores[at_, 1] <= scores[at_, 0] + nat.delete_margin
+            ]
             own, slotted, room = states(canvas), [], longest - len(canvas)
             for gap, count in enumerate((torch.cat([own[:-1], own[1:]], 1) @ network.slot_head.T).argmax(1).tolist()):
                 count = min(count, room) * (gap >= frozen)

@@ -50,7 +50,9 @@ class Editor:
         states = reader.read(rows)
         scores = self.network.delete_scores(states)
         shortened = []
-        for row, marks in zip(rows, _nonzero(scores[:, 1:, 1] > scores[:, 1:, 0]), strict=True):
+        for row, marks in zip(
+            rows, _nonzero(scores[:, 1:, 1] > scores[:, 1:, 0] + self.model.delete_margin), strict=True
+        ):
             canvas = canvases[row]
             open_to_editing = (at for at, _ in marks if canvas.frozen <= at < len(canvas.pieces))
             doomed = [

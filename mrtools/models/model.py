@@ -21,6 +21,7 @@ class Model:
     segments: tuple[bool, bool] = (False, False)  # the sides that were split into words for training
     rate: Fraction = Fraction(1)  # target pieces per source piece
     k: int | None = None  # the usual one; None waits for the whole sentence
+    delete_margin: float = 0.0  # by how much a piece's score for deleting must pass that for keeping
 
     @property
     def causal(self) -> bool:

@@ -46,6 +46,7 @@ def save(model: Model, folder: Path) -> None:
         "segments": model.segments,
         "rate": str(model.rate),
         "k": model.k,
+        "delete_margin": model.delete_margin,
     }
     files = {CONFIG: json.dumps(config, indent=2).encode() + b"\n", **vocabularies}
     files[WEIGHTS] = to_bytes(model.network.state_dict())
@@ -113,7 +114,16 @@ def _assemble(folder: Path, config: dict[str, Any]) -> Model:
     if not all(weight.sum().isfinite() for weight in weights.values()):
         raise ValueError("a weight is not a number")
     segment_source, segment_target = map(bool, config["segments"])
-    return Model(config["kind"], network, source, target, (segment_source, segment_target), rate, k)
+    return Model(
+        config["kind"],
+        network,
+        source,
+        target,
+        (segment_source, segment_target),
+        rate,
+        k,
+        float(config["delete_margin"]),
+    )
 
 
 @contextmanager

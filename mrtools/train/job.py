@@ -21,7 +21,7 @@ from mrtools.train import settings
 from mrtools.train.batches import Batches
 from mrtools.train.corpus import Corpus, read_corpus
 from mrtools.train.loop import Task, Trainer
-from mrtools.train.mending import MendingTask, Noise
+from mrtools.train.mending import DELETE_MARGIN, MendingTask, Noise
 from mrtools.train.settings import SIZES, Plan, Size
 from mrtools.train.team import Team
 from mrtools.train.translation import TranslationTask
@@ -117,7 +117,9 @@ def _model(request: Request, corpus: Corpus, size: Size, start: Model | None) ->
     # A wait-k model keeps its pace when it is fine-tuned, so that the two compare at one latency.
     rate = request.rate or (start.rate if start and start.causal else corpus.rate)
     ks = sorted(request.ks, key=lambda k: k or float("inf"))
-    return Model(request.kind, network, corpus.source, corpus.target, corpus.segments, rate, ks[(len(ks) - 1) // 2])
+    margin = DELETE_MARGIN * (request.kind == "nat" and request.noise == "faults" and not request.portable)
+    usual_k = ks[(len(ks) - 1) // 2]
+    return Model(request.kind, network, corpus.source, corpus.target, corpus.segments, rate, usual_k, margin)
 
 
 def _plan(request: Request, corpus: Corpus, size: Size) -> Plan:

@@ -27,6 +27,7 @@ Noise = Literal["faults", "fairseq"]
 PREFIXES = 0.15  # the share of pairs that are cut short, as all but the last step of refining sees them
 MORE_SLOTS = 0.15  # the share of sound pieces that are hidden too when fills are learnt, since few are missing
 FINDING_WEIGHT = 4  # of the two heads that find faults; their loss is small beside that of the fills
+DELETE_MARGIN = 2.0  # in log odds: drafts have fewer faults than the noise, and a wrong deletion loses meaning
 _SLOT_SMOOTHING = 0.01
 _SAMPLE = 50_000  # sentences that the faults are modelled on
 
