@@ -70,7 +70,9 @@ def our_rate(command: str, steps: int = 100) -> float:
 def fairseq_rate(options: str, steps: int = 60) -> tuple[float, float]:
     """Target tokens and steps a second, likewise."""
     printed = output(
-        in_fairseq(f"{FAIRSEQ_TRAIN} {options} --max-update {steps} --log-interval {steps // 2} --no-save")
+        in_fairseq(
+            f"{FAIRSEQ_TRAIN} {options} --max-update {steps} --log-interval {steps // 2} --no-save --save-dir none"
+        )
     )
     last = json.loads([line for line in printed.splitlines() if "| train_inner |" in line][-1].split(" | ")[-1])
     return float(last["wps"]), float(last["ups"])
@@ -125,11 +127,9 @@ def decoding(data: Path) -> None:
         binarise("few.tsv", "test")
     has_ct2 = in_fairseq(":") and output(in_fairseq("command -v ct2-fairseq-converter || true"))
     if has_ct2:
-        run(
-            in_fairseq(
-                "ct2-fairseq-converter --model_path exported/model.pt --data_dir exported --output_dir ct2 --force"
-            )
-        )
+        trust = "--unsafe_deserialization"  # of the checkpoint just written, whose options are a Namespace
+        files = "--model_path exported/model.pt --data_dir exported --output_dir ct2 --force"
+        run(in_fairseq(f"ct2-fairseq-converter {files} {trust}"))
     table("Decoding in float32, sentences a second", "search", "`mr-translate`", "CTranslate2", "fairseq")
     for beam in 1, 5:
         ours = (
@@ -142,7 +142,7 @@ def decoding(data: Path) -> None:
         if in_fairseq(":"):
             printed = output(
                 in_fairseq(
-                    f"fairseq-generate bin --path exported/model.pt --cpu --quiet --beam {beam} --max-tokens 3000"
+                    f"fairseq-generate bin --path exported/model.pt --cpu --quiet --beam {beam} --max-tokens 3000 2>&1"
                 )
             )
             peers[1] = float(printed.partition(" sentences/s")[0].rpartition("(")[2])

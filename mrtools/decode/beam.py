@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import torch
 
-from mrtools.decode.choice import barrier, best, longest_output
+from mrtools.decode.choice import STILL_GOING, barrier, best, longest_output
 from mrtools.models.model import Model
 from mrtools.models.products import linear
 from mrtools.models.symbols import EOS, pad
@@ -29,11 +29,12 @@ def beam_search(model: Model, sources: Sequence[Sequence[int]], beam: int) -> li
     totals = torch.zeros(len(sources), 1, device=device)
     ancestors = torch.zeros(len(sources), 1, 0, dtype=torch.bool, device=device)
     while (going := ended < beam).any():
-        if going.sum() < 0.8 * len(going):  # dropping rows copies the cache, so it waits for several
+        if going.sum() < STILL_GOING * len(going):
+            kept = going.nonzero()[:, 0]
             state = numbers, ended, limits, written, totals, ancestors, source_mask
-            numbers, ended, limits, written, totals, ancestors, source_mask = (part[going] for part in state)
-            memory = [layer[:, going] for layer in memory]
-            cache.keep(going)
+            numbers, ended, limits, written, totals, ancestors, source_mask = (part[kept] for part in state)
+            memory = [layer.index_select(1, kept) for layer in memory]
+            cache.keep(kept)
         rows, width, length = written.shape
         itself = torch.eye(width, dtype=torch.bool, device=device).expand(rows, -1, -1)
         ancestors, position = torch.cat([ancestors, itself], 2), torch.tensor([length - 1], device=device)
@@ -41,7 +42,7 @@ def beam_search(model: Model, sources: Sequence[Sequence[int]], beam: int) -> li
         scores = linear(states, network.output).log_softmax(2).add_(bias)
         if length == 1:
             scores[..., EOS] = -math.inf
-        scores[length > limits, :, EOS + 1 :] = -math.inf
+        scores[(length > limits).nonzero()[:, 0], :, EOS + 1 :] = -math.inf
         scores = scores.add_(totals[..., None]).flatten(1)
         totals, choices = best(scores, min(2 * beam, scores.shape[1]))
         parents, pieces = choices // len(bias), choices % len(bias)

@@ -8,7 +8,8 @@ from torch import Tensor
 from mrtools.models.model import Model
 from mrtools.models.symbols import MAX_PIECES
 
-BATCH_CHANNELS = {"cpu": 1 << 20, "cuda": 1 << 24}  # pieces in a batch, times the model's width
+BATCH_CHANNELS = {"cpu": 1 << 19, "cuda": 1 << 24}  # pieces in a batch, times the model's width
+STILL_GOING = 0.88  # dropping finished rows copies the cache, so it waits until only this share of a batch is left
 _GROUP = 32
 
 

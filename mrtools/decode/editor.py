@@ -10,6 +10,7 @@ from torch import Tensor
 from mrtools.decode.canvas import Canvas
 from mrtools.decode.choice import BATCH_CHANNELS, barrier, best
 from mrtools.decode.voter import Voter
+from mrtools.models.devices import side_by_side
 from mrtools.models.levenshtein import Levenshtein, gaps
 from mrtools.models.model import Model
 from mrtools.models.products import linear
@@ -27,20 +28,22 @@ class Editor:
         assert isinstance(self.model.network, Levenshtein)
         return self.model.network
 
-    @torch.inference_mode()
     def edit(self, canvases: Sequence[Canvas]) -> None:
-        network = self.network
-        budget = BATCH_CHANNELS[network.device.type] // network.architecture.width
+        budget = BATCH_CHANNELS[self.network.device.type] // self.network.architecture.width
         lengths = [max(len(canvas.source), len(canvas.pieces)) + 2 for canvas in canvases]
-        for batch in by_length(lengths, budget):
-            own = [canvases[row] for row in batch]
-            source = pad([[BOS, *canvas.source, EOS] for canvas in own], network.device)
-            reader, rows = _Reader(network, own, source, network.encode(source, False)), list(range(len(own)))
-            for _ in range(self.rounds):
-                before = [own[row].pieces.copy() for row in rows]
-                self._round(reader, rows)
-                if not (rows := [row for row, old in zip(rows, before, strict=True) if own[row].pieces != old]):
-                    break
+        batches = [[canvases[row] for row in batch] for batch in by_length(lengths, budget)]
+        side_by_side(self._edit_batch, batches, self.network.device)
+
+    @torch.inference_mode()
+    def _edit_batch(self, canvases: list[Canvas]) -> None:
+        source = pad([[BOS, *canvas.source, EOS] for canvas in canvases], self.network.device)
+        reader = _Reader(self.network, canvases, source, self.network.encode(source, False))
+        rows = list(range(len(canvases)))
+        for _ in range(self.rounds):
+            before = [canvases[row].pieces.copy() for row in rows]
+            self._round(reader, rows)
+            if not (rows := [row for row, old in zip(rows, before, strict=True) if canvases[row].pieces != old]):
+                break
 
     def _round(self, reader: "_Reader", rows: list[int]) -> None:
         canvases, fragile = reader.canvases, self.model.target.fragile

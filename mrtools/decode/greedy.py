@@ -8,7 +8,7 @@ from fractions import Fraction
 import torch
 from torch import Tensor
 
-from mrtools.decode.choice import barrier, best, longest_output
+from mrtools.decode.choice import STILL_GOING, barrier, best, longest_output
 from mrtools.models.model import Model
 from mrtools.models.products import linear
 from mrtools.models.symbols import EOS, MAX_PIECES, POSITIONS, pad
@@ -41,7 +41,7 @@ class Greedy:
             return
         self._decoder.read(sources, complete)
         while live := [row for row, (hypothesis, _) in enumerate(rows) if not hypothesis.finished]:
-            if len(live) < 0.8 * len(rows):  # dropping rows copies the cache, so it waits for several
+            if len(live) < STILL_GOING * len(rows):
                 self._decoder.keep(live)
                 rows = [rows[row] for row in live]
             visible = [min(self._wanted(hypothesis), length + 1) for hypothesis, length in rows]
@@ -84,7 +84,7 @@ class _Cached:
     def keep(self, rows: list[int]) -> None:
         kept = torch.tensor(rows, device=self.model.network.device)
         self.cache.keep(kept)
-        self.memory = [layer[:, kept] for layer in self.memory]
+        self.memory = [layer.index_select(1, kept) for layer in self.memory]
         self.slots = None if self.slots is None else self.slots[kept]
 
     def step(self, written: list[list[int]], visible: list[int]) -> Tensor:

@@ -14,6 +14,7 @@ from mrtools.decode.beam import beam_search
 from mrtools.decode.choice import BATCH_CHANNELS
 from mrtools.decode.greedy import Greedy, Hypothesis
 from mrtools.decode.strangeness import warn_of_strange_text
+from mrtools.models.devices import side_by_side
 from mrtools.models.model import Model
 from mrtools.models.symbols import MAX_PIECES, by_length
 from mrtools.stream.block import MAX_TOKENS, Block
@@ -48,12 +49,17 @@ class Translator:
         rows = [row for row, source in enumerate(sources) if 0 < len(source) <= MAX_PIECES]
         network = self.model.network
         budget = int(BATCH_CHANNELS[network.device.type] / network.architecture.width / self.beam**0.5)
-        for batch in by_length([len(sources[row]) + 1 for row in rows], budget):
-            chosen = [rows[place] for place in batch]
-            for row, hypothesis in zip(chosen, self._search([sources[row] for row in chosen]), strict=True):
+        batches = [
+            [rows[place] for place in batch] for batch in by_length([len(sources[row]) + 1 for row in rows], budget)
+        ]
+
+        def work(batch: list[int]) -> None:
+            for row, hypothesis in zip(batch, self._search([sources[row] for row in batch]), strict=True):
                 ends, words = list(accumulate(map(len, split[row]))), list(self.model.target.words(hypothesis.pieces))
                 delays = [bisect_left(ends, hypothesis.reads[position]) + 1 for _, position in words]
                 results[row] = Translation([word for word, _ in words], delays)
+
+        side_by_side(work, batches, network.device)
         return results
 
     def start(self, sentences: int) -> Greedy:

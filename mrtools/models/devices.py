@@ -3,12 +3,16 @@
 import ctypes
 import os
 import re
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import torch
 
 from mrtools.errors import DataError
-from mrtools.parallel import usable_cores
+from mrtools.parallel import Item, Result, usable_cores
+
+_MOST_WORKERS = 4
 
 
 def choose_device(name: str | None = None, threads: int | None = None) -> torch.device:
@@ -27,6 +31,25 @@ def choose_device(name: str | None = None, threads: int | None = None) -> torch.
     if device.index is not None:
         torch.cuda.set_device(device)
     return device
+
+
+def side_by_side(work: Callable[[Item], Result], batches: list[Item], device: torch.device) -> list[Result]:
+    """`work` on each. A CPU is faster with a batch on each core than with all cores on one, if the GIL allows."""
+    threads = torch.get_num_threads()
+    workers = min(threads, len(batches), _MOST_WORKERS)
+    if device.type != "cpu" or workers < 2:
+        return list(map(work, batches))
+    pool = ThreadPoolExecutor(workers, initializer=_use_threads, initargs=[threads // workers])
+    try:
+        return list(pool.map(work, batches))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        torch.set_num_threads(threads)
+
+
+def _use_threads(count: int) -> None:
+    torch.get_num_threads()  # a thread's first use of torch would otherwise undo the setting
+    torch.set_num_threads(count)
 
 
 def _keep_freed_memory() -> None:

@@ -68,7 +68,9 @@ class Cache:
         return self.layers[layer][..., :end, :]
 
     def keep(self, rows: Tensor | slice) -> None:
-        self.layers = [layer[:, rows] for layer in self.layers]
+        self.layers = [
+            layer[:, rows] if isinstance(rows, slice) else layer.index_select(1, rows) for layer in self.layers
+        ]
 
 
 class Layer(nn.Module):
