@@ -42,7 +42,8 @@ for step in range(max(map(len, steps))):
         canvas = padded([outputs[row] + steps[row][step][1] for row in batch])
         with torch.inference_mode():
             memory = model.eval().encoder(source, src_lengths=(source != PAD).sum(1))
-            found = model.forward_decoder(DecoderOut(canvas, canvas.float(), None, 0, 1, None), memory).output_tokens
+            before = DecoderOut(canvas, canvas.float(), None, 0, 1, None)
+            found = model.forward_decoder(before, memory, max_ratio=2).output_tokens
         for row, pieces in zip(batch, found.tolist(), strict=True):
             outputs[row] = [piece for piece in pieces if piece > EOS]
 print(time.perf_counter() - start)

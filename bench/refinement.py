@@ -188,7 +188,7 @@ def _refinement(corpus: Path) -> None:
         row([name, f"{changed:.0%}", *cells, f"{after['sentences'] / size:.0%}", ", ".join(ratios)])
 
 
-def refining(data: Path) -> None:
+def mending(data: Path) -> None:
     prepare(data)
     lev = "--arch levenshtein_transformer --task translation_lev --criterion nat_loss"
     lev += " --noise random_delete --early-exit 3,3,3"
@@ -199,6 +199,8 @@ def refining(data: Path) -> None:
         ours = our_rate(f"mr-nat-train --device cpu --batch-tokens 2048 {options}", 40)
         row([f"`mr-nat-train {options}`", f"{ours:,.0f}" + (f" ({ours / theirs:.1f}x)" if theirs else "")])
 
+
+def refining(data: Path) -> None:
     corpus, count = data / "enko-pydocs", 2000
     Path(corpus.name).mkdir(exist_ok=True)
     with chdir(corpus.name):

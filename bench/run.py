@@ -11,11 +11,11 @@ from alignment import filters, find_peers, quality, raw, scale, speed, startup
 from diagnostics import measures, truth
 from gpu import gpu
 from harness import HERE, run
-from refinement import latencies, refinement, refining
+from refinement import latencies, mending, refinement, refining
 from translation import decoding, learning, training
 
 _PARTS = speed, quality, filters, startup, raw, scale, measures, truth, training, learning, decoding
-_PARTS += latencies, refinement, refining, gpu
+_PARTS += latencies, mending, refinement, refining, gpu
 PARTS: dict[str, Callable[[Path], None]] = {part.__name__: part for part in _PARTS}
 
 

@@ -15,7 +15,7 @@ with torch.no_grad():
         heads = model.decoder.forward_word_del, model.decoder.forward_mask_ins, model.decoder.forward_word_ins
         canvas = DecoderOut(target, target.float(), None, 0, 1, None)
         found = [head(normalize=False, encoder_out=memory, prev_output_tokens=target)[0] for head in heads]
-        found.append(model.forward_decoder(canvas, memory).output_tokens)
+        found.append(model.forward_decoder(canvas, memory, max_ratio=4).output_tokens)
     else:
         found = model.decoder(target, encoder_out=memory)[0]
 torch.save(found, outputs)

@@ -10,6 +10,7 @@ import pytest
 from scipy import stats
 from support import block_of, line_of, random_pair, refusal, shared, shell, tokens
 
+from mrtools.measure.means import Mean, moments
 from mrtools.measure.order import Settings, measure_order
 from mrtools.measure.repetition import seq_rep
 
@@ -74,6 +75,12 @@ def test_the_summary_and_its_interval():
     for group in found["by_length"]:
         inside = (group["min_length"] <= lengths) & (lengths <= group["max_length"])
         assert group["tau"] == pytest.approx(np.nanmean(taus[inside]))
+
+
+def test_the_interval_of_a_large_corpus():
+    scores = np.random.default_rng(0).uniform(-1, 1, 10_002)
+    expected = stats.ttest_1samp(scores, 0).confidence_interval()
+    assert Mean(*moments(scores).sum(axis=1).tolist()).interval() == pytest.approx(expected, abs=1e-8)
 
 
 def test_bare_links_give_the_same_tau_and_no_guess_at_the_rest():

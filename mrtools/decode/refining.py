@@ -34,7 +34,7 @@ def refine_block(refiner: Refiner, block: Block, prefixes: Sequence[Prefix]) -> 
     places = np.flatnonzero(block.workable[rows]).tolist()
     plain = _drafts(block)
     drafts = [plain[rows[place]]._replace(fixed=prefixes[variant[place]] == "fixed") for place in places]
-    tally, trace, changed = tally_of(block), [], dict[int, Refined]()
+    tally, trace, changed = tally_of(block), list[str](), dict[int, Refined]()
     too_long, emptied, rewritten = np.zeros((3, len(rows)), bool)
     for place, draft, result in zip(places, drafts, refiner.refine(drafts), strict=True):
         if result is None or not result.words:

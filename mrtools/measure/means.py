@@ -33,11 +33,17 @@ class Mean(NamedTuple):
 
     def interval(self) -> tuple[float, float] | tuple[None, None]:
         """Student's 95% confidence interval."""
-        from scipy.special import stdtrit  # slow to import, and per-line output needs none
-
         if self.size < 2:
             return None, None
         mean = self.total / self.size / _UNIT
         variance = max(self.squares / _UNIT - self.size * mean * mean, 0) / (self.size - 1)
-        margin = float(stdtrit(self.size - 1, 0.975)) * sqrt(variance / self.size)
+        margin = _student(self.size - 1) * sqrt(variance / self.size)
         return round(max(mean - margin, -1.0), 9), round(min(mean + margin, 1.0), 9)
+
+
+def _student(freedom: int) -> float:
+    if freedom > 10_000:  # exact to seven digits, and SciPy takes as long to import as 80,000 lines to measure
+        return 1.959964 + 2.372272 / freedom
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, 0.975))

@@ -39,7 +39,7 @@ def score_block(block: Block, score: Score, again: bool) -> Output:
     lines = lines.with_tag("bertscore", printed, fresh & ~too_long).without_tag("bertscore", ~candidates | too_long)
     values = _scores(lines)
     tally = tally_of(block, scored=len(values), total=sum(values.values()))
-    tally.subtract(empty=int((block.empty & lost).sum()), tagged=int((block.skipped & lost).sum()))
+    tally.subtract({"empty": int((block.empty & lost).sum()), "tagged": int((block.skipped & lost).sum())})
     tally.update(too_long=int(too_long.sum()))
     return Output(lines.to_bytes(), tally)
 

@@ -39,7 +39,7 @@ def side_by_side(work: Callable[[Item], Result], batches: list[Item], device: to
     workers = min(threads, len(batches), _MOST_WORKERS)
     if device.type != "cpu" or workers < 2:
         return list(map(work, batches))
-    pool = ThreadPoolExecutor(workers, initializer=_use_threads, initargs=[threads // workers])
+    pool = ThreadPoolExecutor(workers, initializer=_use_threads, initargs=(threads // workers,))
     try:
         return list(pool.map(work, batches))
     finally:
