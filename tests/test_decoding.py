@@ -95,6 +95,12 @@ def test_training_sees_exactly_the_window(toy, k, rate):
 def plain_beam(model, source, beam):
     alive, ended = [(0.0, [])], []
     while len(ended) < beam:
+        if len(alive[0][1]) == math.ceil(2 * max(model.rate, 1) * len(source)) + 20:
+            for total, pieces in alive:
+                ended.append(
+                    ((total + float(scores(model, [*source, EOS], pieces)[-1, EOS])) / (len(pieces) + 1), pieces)
+                )
+            break
         candidates = []
         for total, pieces in alive:
             values, choices = scores(model, [*source, EOS], pieces)[-1].topk(2 * beam)

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 import sample
 import torch
-from rapidfuzz.distance import LCSseq
 from support import block_of, chunked, links_of, refusal, reordered, rows_of, shell, tag
 
 from mrtools.chunk.aware import Aware
@@ -64,15 +63,19 @@ def test_a_tiny_model_mends_the_toy_language(toy):
     assert share_restored(lambda words, at: words[: at + 1] + words[at:]) > 0.8
 
 
-def test_refining_keeps_the_order_of_the_draft(toy, drafts):
-    nouns = {japanese for _, japanese in sample.PEOPLE + sample.THINGS + sample.PLACES + sample.DAYS}
+def test_refining_leaves_a_moved_verb_where_the_draft_has_it(toy, drafts):
     verbs = {japanese for _, japanese in sample.ACTIONS + sample.DEEDS + sample.REPORTS}
-    results = Refiner(Editor(toy.model("nat"))).refine([draft._replace(fixed=False) for draft in drafts])
-    assert any(result.words != draft.target for result, draft in zip(results, drafts, strict=True))
-    for result, draft in zip(results, drafts, strict=True):
-        before, after = ([word for word in words if word in nouns | verbs] for words in (draft.target, result.words))
-        assert LCSseq.similarity(before, after) >= len(before) - 1
-    assert sum(result.words[-2] in verbs for result in results) < len(results) / 2, "the verb is last again"
+    moved = [draft._replace(fixed=False) for draft in drafts if draft.target[-2] not in verbs]
+    results = Refiner(Editor(toy.model("nat"))).refine(moved)
+    assert sum(result.words != draft.target for result, draft in zip(results, moved, strict=True)) > 10
+    # To move a word, the model would have to delete it and insert it anew.
+    stayed = [
+        {at} in result.origins
+        for result, draft in zip(results, moved, strict=True)
+        for at, word in enumerate(draft.target)
+        if word in verbs
+    ]
+    assert np.mean(stayed) > 0.9
 
 
 @torch.no_grad()

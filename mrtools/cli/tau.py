@@ -41,7 +41,7 @@ def main(
 
     --each prints tau, rho, each k-AR, unlinked and emission_rate, between tabs, with NA where one is undefined.
 
-    The links that drove a reordering flatter it: run mr-align again before you quote a figure.
+    The links that drove a reordering flatter it: run mr-align --encoder before you quote a figure.
 
     \b
     Examples:
