@@ -30,5 +30,5 @@ gpu: $(READY)
 
 $(READY): setup.cfg constraints.txt
 	$(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,neural,simuleval]'
+	.venv/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,neural]'
 	touch $@

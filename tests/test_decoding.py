@@ -12,7 +12,7 @@ import torch
 from support import refusal, tag
 
 from mrtools.decode.beam import beam_search
-from mrtools.decode.choice import best
+from mrtools.decode.choice import BATCH_CHANNELS, best
 from mrtools.decode.translator import Translator
 from mrtools.models.symbols import BOS, EOS, PAD, UNK
 from mrtools.models.transformer import causal_mask, padding_mask, prefix_mask
@@ -125,6 +125,18 @@ def test_beam_search_equals_a_plain_one(toy, beam):
 def test_batching_changes_nothing(toy, options):
     translator = Translator(toy.model("waitk"), **options)
     assert translator.translate(toy.sources)[:8] == [translator.translate([words])[0] for words in toy.sources[:8]]
+
+
+def test_batches_on_threads_of_their_own_change_nothing(toy, monkeypatch):
+    translator, threads = Translator(toy.model("waitk"), 3), torch.get_num_threads()
+    expected = translator.translate(toy.sources)
+    monkeypatch.setitem(BATCH_CHANNELS, "cpu", 1 << 13)
+    torch.set_num_threads(2)
+    try:
+        assert translator.translate(toy.sources) == expected
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(threads)
 
 
 def test_best_equals_topk():

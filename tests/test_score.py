@@ -86,6 +86,6 @@ def test_the_command_with_plain_files_and_skipped_lines(tmp_path):
     assert "1 lines to score, but 2 references" in refusal("mr-score --ref ref", "a\n", cwd=tmp_path)
     text = "s\ta b c d\t\tmr:ref=a b c d\tmr:delays=1 1 1 1\n"
     text += "s\t\t\tmr:ref=e f g h\tmr:delays=\tmr:skip=translate:too-long\n"
-    found = json.loads(shell("tee base | mr-score --json", text, cwd=tmp_path).out)
+    found = json.loads(shell("tee base | mr-score --json", text + "\n", cwd=tmp_path).out)
     assert (round(found["bleu"]), found["pairs"], found["no_latency"], found["al"]) == (37, 2, 1, 1)
     assert "differ from sentence 2" in refusal("mr-score --baseline base", text.replace("g h", "G"), cwd=tmp_path)

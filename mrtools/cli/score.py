@@ -53,4 +53,4 @@ def main(
     system = System.read(read_blocks(read_input(files), rules), references)
     write_summary(summarise(system, lang, other), as_json, decimals=3)
     left_out = system.lines - len(system.hypotheses)
-    close_with(Counter(read=system.lines), *([f"{left_out:,} malformed and left out"] if left_out else []))
+    close_with(Counter(read=system.lines), *([f"{left_out:,} blank or malformed, and left out"] if left_out else []))

@@ -22,7 +22,7 @@ class System:
 
     @classmethod
     def read(cls, blocks: Iterable[Block], references: Sequence[str] | None = None) -> "System":
-        """Only malformed lines are left out. `references`, one for each line, take the place of `mr:ref`."""
+        """Only malformed and wholly blank lines are left out. `references`, one a line, replace `mr:ref`."""
         system = cls()
         for block in blocks:
             system._add(block, references)
@@ -40,7 +40,11 @@ class System:
         wanted, delays, lengths = tagged.to_words(), written.to_words(), block.source.counts.tolist()
         for row in (~block.malformed).nonzero()[0].tolist():
             place = f"{block.name}:{block.numbers[row]}"
-            if references is None and not has_reference[row] and lengths[row]:
+            if not (
+                lengths[row] or hypotheses[row] or (wanted[row] if references is None else references[first + row])
+            ):
+                continue
+            if references is None and not has_reference[row]:
                 raise DataError(
                     f"{place}: no mr:ref; give mr-translate both columns, or name the references with --ref"
                 )

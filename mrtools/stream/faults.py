@@ -10,7 +10,7 @@ from mrtools.stream.column import MAX_NUMBER, Ints, Mask
 from mrtools.stream.links import parse_links
 from mrtools.stream.tokens import split_tokens
 
-SCORE = re.compile(rb"-?[01](\.\d+)?")
+SCORE = re.compile(rb" *-?[01](\.\d+)? *")
 
 
 class Fault(IntEnum):
