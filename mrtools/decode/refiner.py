@@ -1,16 +1,15 @@
 """The paper's Algorithm 2: mend a reordered target chunk by chunk, seeing no source beyond the current chunk."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
 from typing import NamedTuple
 
 from mrtools.decode.canvas import INSERTED, Canvas
 from mrtools.decode.editor import Editor
-from mrtools.models.symbols import EOS, MAX_PIECES, UNK
-from mrtools.models.vocabulary import Vocabulary
-from mrtools.text.copies import copied_spans, terms
+from mrtools.decode.spelling import SplitWords, bracketed
+from mrtools.models.symbols import EOS, MAX_PIECES
+from mrtools.text.copies import terms
 from mrtools.text.stops import ends_in_stop
 
 _EARLIER = INSERTED - 1  # the origin of a piece that an earlier step inserted
@@ -58,8 +57,11 @@ class _Job:
     def __post_init__(self) -> None:
         model, voter = self.refiner.editor.model, self.refiner.editor.voter
         self.vocabulary, self.canvas = model.target, Canvas([], [], [])
-        self.source, self.target = _Split(model.source, self.draft.source), _Split(model.target, self.draft.target)
-        self.at_source = _Split(voter.model.source, self.draft.source) if voter else self.source
+        self.source, self.target = (
+            SplitWords(model.source, self.draft.source),
+            SplitWords(model.target, self.draft.target),
+        )
+        self.at_source = SplitWords(voter.model.source, self.draft.source) if voter else self.source
         self.fits = max(len(side.pieces) for side in (self.source, self.target, self.at_source)) <= MAX_PIECES
 
     def begin(self, step: int) -> bool:
@@ -69,7 +71,7 @@ class _Job:
         start, end = self.target.starts[written_before], self.target.starts[written]
         self.uncopied.update(terms(self.draft.source[read_before:read]))
         for word in range(written_before, written):
-            self._spare_copies(word)
+            canvas.spared |= self.target.spared(word, self.uncopied)
         canvas.frozen = len(canvas.pieces) if self.draft.fixed else 0
         canvas.pieces += self.target.pieces[start:end]
         canvas.origins = [*(_EARLIER if origin < 0 else origin for origin in canvas.origins), *range(start, end)]
@@ -85,21 +87,6 @@ class _Job:
         self.fits = len(canvas.pieces) <= MAX_PIECES
         return self.fits
 
-    def _spare_copies(self, word: int) -> None:
-        """To the model the pieces of a rare name look like faults, and it would mangle the name."""
-        first, after = self.target.starts[word : word + 2]
-        pieces, spellings = self.target.pieces[first:after], self.vocabulary.spellings
-        spans = list(copied_spans(self.draft.target[word], self.uncopied))
-        if not spans and self.vocabulary.fragile.isdisjoint(pieces):
-            return
-        starts = [0, *accumulate(len(spellings[piece].strip(b" ")) for piece in pieces)]
-        # A word with an unknown character is spared as far as that; its ending may still change.
-        spans += [(0, starts[at + 1]) for at, piece in enumerate(pieces) if piece in self.vocabulary.fragile][-1:]
-        for start, end in spans:
-            inside = [at for at in range(len(pieces)) if starts[at] < end and start < max(starts[at + 1], 1)]
-            for at in inside:
-                self.canvas.spared[first + at] = at != inside[0] or self.canvas.spared.get(first + at, False)
-
     def end(self, step: int) -> None:
         """The model takes each prefix for a sentence, and may close it."""
         canvas, read = self.canvas, self.draft.ends[step][0]
@@ -107,59 +94,9 @@ class _Job:
             while canvas.origins[-1:] == [INSERTED] and canvas.pieces[-1] in self.vocabulary.stops:
                 canvas.delete([len(canvas.pieces) - 1])
         for edit, pieces, positions in canvas.trace or ():
-            self.trace.append(f"{step + 1} {edit:<7} {_marked(self.vocabulary, pieces, positions)}")
+            self.trace.append(f"{step + 1} {edit:<7} {bracketed(self.vocabulary, pieces, positions)}")
 
     def result(self) -> Refined:
-        words, origins, word, owners = [], [], b"", set[int]()
-        for text, owner in (*self._spell(), (b" ", None)):
-            for number, part in enumerate(text.split(b" ")):
-                if number:
-                    if word:
-                        words.append(word.decode(errors="replace"))
-                        origins.append(owners)
-                    word, owners = b"", set()
-                word += part
-                if part and owner is not None:
-                    owners.add(owner)
+        words, origins = self.target.read_back(self.canvas)
         kept = sum(origin >= 0 for origin in self.canvas.origins)
         return Refined(words, origins, len(self.target.pieces) - kept, len(self.canvas.pieces) - kept, self.trace)
-
-    def _spell(self) -> Iterator[tuple[bytes, int | None]]:
-        """Text, with its word of the draft. A word that is still whole is copied, since pieces may not spell it."""
-        pieces, origins, starts, at = self.canvas.pieces, self.canvas.origins, self.target.starts, 0
-        owners = [word for word, size in enumerate(self.target.sizes) for _ in range(size)]
-        while at < len(pieces):
-            word = owners[origins[at]] if origins[at] >= 0 else None
-            size = 0 if word is None else self.target.sizes[word]
-            if word is not None and origins[at : at + size] == list(range(starts[word], starts[word + 1])):
-                yield self.vocabulary.spell_word(self.draft.target[word]), word
-                at += size
-            else:
-                text = self.vocabulary.spellings[pieces[at]]
-                # A word that has lost its start does not join the word before, unless punctuation is all it has left.
-                apart = word is not None and at and origins[at - 1] >= 0 and owners[origins[at - 1]] != word
-                yield b" " * bool(apart and text.decode(errors="ignore")[:1].isalnum()) + text, word
-                at += 1
-
-
-class _Split:
-    def __init__(self, vocabulary: Vocabulary, words: list[str]) -> None:
-        # Pieces cannot spell a word with <unk> in it, so that is one piece, which is never edited.
-        split = [(UNK,) if UNK in pieces else pieces for pieces in map(vocabulary.split, words)]
-        self.pieces, self.sizes = [piece for word in split for piece in word], list(map(len, split))
-        self.starts = [0, *accumulate(self.sizes)]
-
-
-def _marked(vocabulary: Vocabulary, pieces: list[int], positions: list[int]) -> str:
-    text = b""
-    for at, piece in enumerate(pieces):
-        opening, closing = (at in positions and other not in positions for other in (at - 1, at + 1))
-        spelt = vocabulary.spellings[piece]
-        text += (
-            b" " * spelt.startswith(b" ")
-            + b"[" * opening
-            + spelt.strip(b" ")
-            + b"]" * closing
-            + b" " * (spelt[1:][-1:] == b" ")
-        )
-    return text.decode(errors="replace").strip(" ")
