@@ -16,7 +16,16 @@ from mrtools.stream.output import Output
 from mrtools.stream.reader import map_blocks
 from mrtools.stream.survey import Survey, sample_rows
 from mrtools.text.respace import Sides, respace_block
-from mrtools.text.segmenting import PARTLY, announce, keep_corpus, look_ahead, name_sides, unsegmented
+from mrtools.text.segmenting import (
+    MOSTLY,
+    PARTLY,
+    announce,
+    hidden_shares,
+    keep_corpus,
+    look_ahead,
+    name_sides,
+    unsegmented,
+)
 from mrtools.text.words import tokenize
 
 FEW_PAIRS = 1000
@@ -84,10 +93,10 @@ def _review(segments: Sides | None, survey: Survey) -> Sides:
         )
     if segments is not None:
         return segments
-    mostly, partly = unsegmented(survey.sample), unsegmented(survey.sample, PARTLY)
-    if mixed := name_sides((partly[0] != mostly[0], partly[1] != mostly[1])):
+    source, target = hidden_shares(survey.sample)
+    if mixed := name_sides((PARTLY <= source < MOSTLY, PARTLY <= target < MOSTLY)):
         logger.warning(f"part of the {mixed} has no spaces between words, and will get few links; --segment splits it")
-    return mostly
+    return source >= MOSTLY, target >= MOSTLY
 
 
 def _check_spacing(block: Block) -> None:

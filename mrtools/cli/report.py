@@ -39,14 +39,14 @@ def main(streams: list[str], output: str, rate: Fraction, ties: Any, on_error: A
     from mrtools.show.profile import Profile
     from mrtools.show.report import KS, page
     from mrtools.stream.block import Block, Rules
+    from mrtools.stream.output import lines_read
     from mrtools.stream.reader import map_blocks
 
     settings, tally = Settings(KS, rate, ties), Counter[str]()
     rules = Rules("report", on_error, bare="links", needs="links", shows_chunks=True)
 
     def measure(block: Block) -> tuple[Profile, Counter[str]]:
-        counts = Counter(read=len(block) + block.dropped, malformed=block.passed, dropped=block.dropped)
-        return Profile.of(block, settings), counts + Counter(tagged=int(block.skipped.sum()) - block.passed)
+        return Profile.of(block, settings), lines_read(block, tagged=int(block.skipped.sum()) - block.passed)
 
     profiles = {
         name: sum(count_lines(map_blocks(measure, batches, rules, threads), tally), Profile.empty(settings))

@@ -50,7 +50,7 @@ def main(
     from mrtools.stream.block import Block, Rules
     from mrtools.stream.column import Column
     from mrtools.stream.lines import Lines
-    from mrtools.stream.output import Output
+    from mrtools.stream.output import Output, lines_read
     from mrtools.stream.reader import map_blocks
     from mrtools.stream.tokens import split_tokens
     from mrtools.text.respace import respace_column
@@ -70,8 +70,7 @@ def main(
         def measure(block: Block) -> tuple[Scores, Counter[str]]:
             text = text_of(block.lines).only(~block.skipped)
             scores = seq_rep(split_tokens(respace_column(text, ~block.skipped, split) if segment else text), orders)
-            tally = Counter(read=len(block) + block.dropped, skipped=int(block.skipped.sum()) + block.dropped)
-            return scores, tally + Counter(malformed=block.passed, dropped=block.dropped)
+            return scores, lines_read(block, skipped=int(block.skipped.sum()) + block.dropped)
 
         results = map_blocks(measure, batches, Rules("seqrep", on_error, bare="sentence"), threads)
         if each:

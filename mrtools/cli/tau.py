@@ -53,16 +53,15 @@ def main(
     batches = read_input(files)
     from mrtools.measure import order
     from mrtools.stream.block import Block, Rules
-    from mrtools.stream.output import Output
+    from mrtools.stream.output import Output, lines_read
     from mrtools.stream.reader import map_blocks
 
     settings = order.Settings(tuple(dict.fromkeys(ks)), rate, ties)
     rules = Rules("tau", on_error, bare="links", needs="links")
 
     def measure(block: Block) -> tuple[order.LineOrder, Counter[str]]:
-        found, read = order.measure_order(block, settings), len(block) + block.dropped
-        skipped = read - int(found.measured.sum())
-        return found, Counter(read=read, skipped=skipped, malformed=block.passed, dropped=block.dropped)
+        found = order.measure_order(block, settings)
+        return found, lines_read(block, skipped=len(block) + block.dropped - int(found.measured.sum()))
 
     if each:
         names = ["tau", "rho", *settings.share_names, "emission_rate"]

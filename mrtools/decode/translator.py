@@ -1,7 +1,6 @@
 """Translating words into words, with the delay of each: lists of sentences, and blocks of the stream."""
 
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -20,7 +19,7 @@ from mrtools.models.symbols import MAX_PIECES, by_length
 from mrtools.stream.block import MAX_TOKENS, Block
 from mrtools.stream.column import Column, choose
 from mrtools.stream.lines import shield_edges
-from mrtools.stream.output import Output
+from mrtools.stream.output import Output, lines_read
 from mrtools.text.respace import respace_column
 from mrtools.text.words import tokenize
 
@@ -90,7 +89,5 @@ class Translator:
         lines = lines.without_tag("chunks", rows).without_tag("bertscore", rows).with_tag("delays", delays, rows)
         lines = replace(lines, target=choose(rows, text, lines.target), links=lines.links.only(~rows))
         lines = lines.with_tag("skip", b"translate:too-long", too_long)
-        tally = Counter(read=len(block) + block.dropped, malformed=block.passed, dropped=block.dropped)
-        return Output(
-            lines.to_bytes(), tally + Counter(too_long=int(too_long.sum()), words=sum(len(t.words) for t in found))
-        )
+        tally = lines_read(block, too_long=int(too_long.sum()), words=sum(len(t.words) for t in found))
+        return Output(lines.to_bytes(), tally)

@@ -17,12 +17,15 @@ class Output(NamedTuple):
         return cls(lines.to_bytes(), tally_of(block, written=len(lines), **counts))
 
 
+def lines_read(block: Block, **counts: int) -> Counter[str]:
+    """What the reader found, and `counts` besides."""
+    return Counter(read=len(block) + block.dropped, dropped=block.dropped, malformed=block.passed, **counts)
+
+
 def tally_of(block: Block, **counts: int) -> Counter[str]:
     """What every stage counts, and `counts` besides."""
-    return Counter(
-        read=len(block) + block.dropped,
-        dropped=block.dropped,
-        malformed=block.passed,
+    return lines_read(
+        block,
         tagged=int(block.skipped.sum()) - block.passed,
         empty=int(block.empty.sum()),
         too_long=int(block.too_long.sum()),

@@ -21,9 +21,13 @@ MOSTLY, PARTLY = 0.5, 0.05  # shares of a side's words that have no space before
 _LOOKAHEAD_BYTES = 1 << 24
 
 
+def hidden_shares(sample: list[tuple[str, str]]) -> tuple[float, float]:
+    return hidden_share([source for source, _ in sample]), hidden_share([target for _, target in sample])
+
+
 def unsegmented(sample: list[tuple[str, str]], least: float = MOSTLY) -> Sides:
-    source, target = (hidden_share([pair[side] for pair in sample]) >= least for side in (0, 1))
-    return source, target
+    source, target = hidden_shares(sample)
+    return source >= least, target >= least
 
 
 def name_sides(sides: Sides) -> str:
