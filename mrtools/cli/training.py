@@ -13,7 +13,7 @@ from mrtools.notices import logger, no_progress
 from mrtools.train.settings import SIZES
 
 EPILOGUE = (
-    "Without --dev, up to 500 pairs of a corpus of 1,000 or more are held out. The model with the best dev BLEU is "
+    "Without --dev, about 500 pairs of a corpus of 1,000 or more are held out. The model with the best dev BLEU is "
     "kept. A run that is killed goes on where it was when you give the same command again. For several processes, name "
     "the files and put `torchrun --nproc-per-node N --no-python` in front."
 )

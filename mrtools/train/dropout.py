@@ -1,4 +1,4 @@
-"""Dropout masks as windows on one random pattern. Drawing each anew would take a fifth of a step on a CPU."""
+"""Dropout masks as windows on one random pattern. Drawing each anew is slow on a CPU."""
 
 from collections.abc import Callable
 
