@@ -118,10 +118,14 @@ class Layer(nn.Module):
             x = torch.addcmul(x, change, dropout(change)) if dropout else x + change
             return x if self.stack.pre_norm else norm(x)
 
+        def feed_forward(x: Tensor) -> Tensor:
+            # As a matrix: a product of three dimensions is a view, which autograd would copy to activate in place.
+            return self.feed_out(self.activation(self.feed_in(x.flatten(0, 1)))).view_as(x)
+
         x = residual(x, self.self_norm, attend_to_self)
         if memory:
             x = residual(x, self.cross_norm, attend_to_source)
-        return residual(x, self.feed_norm, lambda x: self.feed_out(self.activation(self.feed_in(x))))
+        return residual(x, self.feed_norm, feed_forward)
 
 
 def _attend(query: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:

@@ -29,7 +29,8 @@ class _CrossEntropy(torch.autograd.Function):
             scores = linear(x, weight).log_softmax(1)
             loss -= (1 - smoothing) * scores.gather(1, right).float().sum() + spread * scores.sum(1).float().sum()
             slopes = scores.exp_().sub_(spread)
-            slopes.scatter_(1, right, slopes.gather(1, right) - (1 - smoothing))
+            rows = torch.arange(len(x), device=x.device)[:, None]
+            slopes[rows, right] -= 1 - smoothing  # in bfloat16, scatter_ would convert every score and back
             by_states[start : start + size] = linear(slopes, weight.T)
             by_weight += linear(x.T, slopes.T)
         context.save_for_backward(by_states, by_weight)
