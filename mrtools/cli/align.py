@@ -22,6 +22,7 @@ _SIDES = {"auto": None, "source": (True, False), "target": (False, True), "both"
     metavar="N,...",
     help="The encoder's layers to compare words in. By default 5 and 8 of 12, or as far into another depth.",
 )
+@options.precision()
 @options.device
 @click.option("--segment", type=click.Choice(list(_SIDES)), default="auto", help="The sides to split into words first.")
 @options.on_error
@@ -32,6 +33,7 @@ def main(
     model: Path | None,
     encoder: str | None,
     layers: list[int] | None,
+    precision: str,
     device: str | None,
     segment: str,
     on_error: Any,
@@ -56,8 +58,8 @@ def main(
     """
     if save and (model or encoder is not None):
         raise click.UsageError(f"--save is for training, and --{'model' if model else 'encoder'} does not train")
-    if encoder is None and (layers or device):
-        raise click.UsageError("--layers and --device need --encoder")
+    if encoder is None and (layers or device or precision != "float32"):
+        raise click.UsageError("--layers, --precision and --device need --encoder")
     if save == Path("-"):
         raise click.UsageError("--save needs a file name: standard output is for the aligned pairs")
     batches = read_input(files)
@@ -73,7 +75,7 @@ def main(
         from mrtools.stream.files import smaller
 
         learnt, place = storage.load(model) if model else None, choose_device(device, threads)
-        neural = EncoderAligner(Encoder(encoder, lambda depth: layers or usual_layers(depth), place), learnt)
+        neural = EncoderAligner(Encoder(encoder, lambda depth: layers or usual_layers(depth), place, precision), learnt)
         outputs = align_stream(neural, smaller(batches, BATCH_BYTES), rules, 1, _SIDES[segment])
     elif model:
         outputs = align_stream(storage.load(model), batches, rules, threads, _SIDES[segment])

@@ -30,7 +30,7 @@ def _least(text: str) -> Fraction:
 )
 @click.option("--score-only", is_flag=True, help="Add mr:bertscore and drop nothing, for a shard.")
 @click.option("--allow-repeats", is_flag=True, help="Keep candidates that repeat themselves, as the paper does.")
-@click.option("--precision", type=click.Choice(["float32", "bfloat16"]), default="float32", help="Of the encoder.")
+@options.precision()
 @options.device
 @options.on_error
 @options.neural_threads
@@ -67,12 +67,10 @@ def main(
 
     @cache
     def encoder() -> Any:
-        import torch
-
         from mrtools.measure.bertscore import load_encoder
         from mrtools.models.devices import choose_device
 
-        return load_encoder(model or USUAL_MODEL, layer, choose_device(device, threads), getattr(torch, precision))
+        return load_encoder(model or USUAL_MODEL, layer, choose_device(device, threads), precision)
 
     def score(candidates: Sequence[str], references: Sequence[str]) -> list[float | None]:
         from mrtools.measure.bertscore import f1_scores

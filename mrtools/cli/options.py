@@ -27,6 +27,16 @@ neural_threads = click.option(
 
 device = click.option("--device", metavar="NAME", help="cpu, cuda or cuda:N. By default the best one present.")
 
+
+def precision(default: str = "float32") -> Callable[[Any], Any]:
+    return click.option(
+        "--precision",
+        type=click.Choice(["float32", "bfloat16", "auto"]),
+        default=default,
+        help="auto takes bfloat16 where it is faster. That is less exact: a line's result may depend on its neighbours.",
+    )
+
+
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
 
 on_error = click.option(

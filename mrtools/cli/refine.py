@@ -39,6 +39,7 @@ _PREFIXES = options.CommaList(lambda text: ("fixed", "free")[("fixed", "free").i
 )
 @click.option("--unique", is_flag=True, help="Keep one of each distinct target among a pair's variants.")
 @click.option("--trace", is_flag=True, help="Show every step on standard error.")
+@options.precision()
 @options.device
 @options.on_error
 @options.neural_threads
@@ -52,6 +53,7 @@ def main(
     rounds: int,
     unique: bool,
     trace: bool,
+    precision: str,
     device: str | None,
     on_error: Any,
     threads: int | None,
@@ -84,9 +86,9 @@ def main(
     from mrtools.stream.reader import read_blocks
 
     place, voter = choose_device(device, threads), None
-    model = storage.load(nat, place, ("nat",))
+    model = storage.load(nat, place, ("nat",), precision)
     if alpha:
-        other = storage.load(at, place, ("waitk", "nmt"))
+        other = storage.load(at, place, ("waitk", "nmt"), precision)
         if other.target.symbols != model.target.symbols:
             raise DataError(f"{nat} and {at} have different target vocabularies; train one with --vocab-from the other")
         voter = Voter(other, alpha, other.choose_k(at_k))

@@ -52,9 +52,7 @@ def training_options(kind: str) -> Callable[[Any], Any]:
         click.option(
             "--seed", type=click.IntRange(0, 2**63 - 1), default=1, metavar="N", help="For weights and batches."
         ),
-        click.option(
-            "--precision", type=click.Choice(["float32", "bfloat16"]), help="By default bfloat16 if in hardware."
-        ),
+        options.precision("auto"),
         options.device,
         options.on_error,
         options.neural_threads,

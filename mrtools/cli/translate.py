@@ -23,6 +23,7 @@ _BATCH_BYTES = 1 << 18
 @click.option("-k", type=options.K, metavar="K", help="The source pieces to wait for, or inf. By default the model's.")
 @click.option("--rate", type=options.RATE, metavar="R", help="Target pieces per source piece. By default the model's.")
 @click.option("--beam", type=click.IntRange(1, 100), default=1, metavar="N", help="Above 1, search whole sentences.")
+@options.precision()
 @options.device
 @options.on_error
 @options.neural_threads
@@ -32,6 +33,7 @@ def main(
     k: float | None,
     rate: Fraction | None,
     beam: int,
+    precision: str,
     device: str | None,
     on_error: Any,
     threads: int | None,
@@ -61,7 +63,7 @@ def main(
     kinds: Any = ("nmt", "waitk") if beam > 1 else ("waitk", "nmt")
     usual = [Path("models", kind) for kind in kinds]
     folder = folder or next((path for path in usual if path.is_dir()), usual[0])
-    model = storage.load(folder, choose_device(device, threads), kinds)
+    model = storage.load(folder, choose_device(device, threads), kinds, precision)
     translator = Translator(model, None if beam > 1 else model.choose_k(k), beam, rate)
     blocks = read_blocks(smaller(batches, _BATCH_BYTES), Rules("translate", on_error, bare="sentence"))
     tally = write_outputs(map(translator.translate_block, blocks))

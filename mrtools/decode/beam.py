@@ -39,7 +39,7 @@ def beam_search(model: Model, sources: Sequence[Sequence[int]], beam: int) -> li
         itself = torch.eye(width, dtype=torch.bool, device=device).expand(rows, -1, -1)
         ancestors, position = torch.cat([ancestors, itself], 2), torch.tensor([length - 1], device=device)
         states = network.decode(written[..., -1], ancestors, memory, source_mask, None, cache, position)
-        scores = linear(states, network.output).log_softmax(2).add_(bias)
+        scores = linear(states, network.output).log_softmax(2, torch.float32).add_(bias)
         if length == 1:
             scores[..., EOS] = -math.inf
         scores[(length > limits).nonzero()[:, 0], :, EOS + 1 :] = -math.inf

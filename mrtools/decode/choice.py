@@ -15,7 +15,7 @@ _GROUP = 32
 
 def barrier(model: Model) -> Tensor:
     """What to add to the scores of pieces so that none that is barred wins."""
-    bias = torch.zeros(len(model.target), device=model.network.device)
+    bias = model.network.output.new_zeros(len(model.target))
     bias[model.target.barred] = -math.inf
     return bias
 

@@ -36,9 +36,7 @@ class Editor:
 
     @torch.inference_mode()
     def _edit_batch(self, canvases: list[Canvas]) -> None:
-        source = pad([[BOS, *canvas.source, EOS] for canvas in canvases], self.network.device)
-        reader = _Reader(self.network, canvases, source, self.network.encode(source, False))
-        rows = list(range(len(canvases)))
+        reader, rows = _Reader(self.network, canvases), list(range(len(canvases)))
         for _ in range(self.rounds):
             before = [canvases[row].pieces.copy() for row in rows]
             self._round(reader, rows)
@@ -105,17 +103,33 @@ class Editor:
             canvas.close()
 
 
-@dataclass(frozen=True)
 class _Reader:
-    network: Levenshtein
-    canvases: list[Canvas]
-    source: Tensor
-    memory: list[Tensor]
+    """A pair's variants agree for many steps, so each distinct source and canvas goes through the network once."""
+
+    def __init__(self, network: Levenshtein, canvases: list[Canvas]) -> None:
+        self.network, self.canvases = network, canvases
+        sources, self._source_of = _distinct([(BOS, *canvas.source, EOS) for canvas in canvases])
+        self._source = pad(sources, network.device)
+        self._memory = network.encode(self._source, False)
 
     def read(self, rows: list[int]) -> Tensor:
-        tokens = pad([[BOS, *self.canvases[row].pieces, EOS] for row in rows], self.network.device)
-        chosen = slice(None) if len(rows) == len(self.canvases) else torch.tensor(rows, device=self.network.device)
-        return self.network.read(tokens, [layer[:, chosen] for layer in self.memory], self.source[chosen])
+        device = self.network.device
+        pairs, pair_of = _distinct([(self._source_of[row], BOS, *self.canvases[row].pieces, EOS) for row in rows])
+        tokens, chosen = (
+            pad([pair[1:] for pair in pairs], device),
+            torch.tensor([pair[0] for pair in pairs], device=device),
+        )
+        states = self.network.read(
+            tokens, [layer.index_select(1, chosen) for layer in self._memory], self._source[chosen]
+        )
+        return states if len(pairs) == len(rows) else states.index_select(0, torch.tensor(pair_of, device=device))
+
+
+def _distinct(items: list[tuple[int, ...]]) -> tuple[list[tuple[int, ...]], list[int]]:
+    """The distinct items, and the place of each item among them."""
+    places: dict[tuple[int, ...], int] = {}
+    place_of = [places.setdefault(item, len(places)) for item in items]
+    return list(places), place_of
 
 
 def _nonzero(values: Tensor) -> list[list[tuple[int, int]]]:

@@ -97,24 +97,24 @@ class _Cached:
         return self.model.network.decode(tokens, masks[0], memory, masks[1], None, self.cache, positions)[:, 0]
 
 
-class _Afresh:
+class _Afresh(_Cached):
     """Test-time wait-k: a full-sentence model is given each prefix of the source as if it were a sentence."""
-
-    def __init__(self, model: Model) -> None:
-        self.network = model.network
-        self.sources: Sequence[Sequence[int]] = []
 
     def read(self, sources: Sequence[Sequence[int]], complete: bool) -> None:
         self.sources = sources
+        self.lengths = [0] * len(sources)  # of the prefixes that the cache was made from, with their </s>
 
     def keep(self, rows: list[int]) -> None:
-        self.sources = [self.sources[row] for row in rows]
+        super().keep(rows)
+        self.sources, self.lengths = [self.sources[row] for row in rows], [self.lengths[row] for row in rows]
 
     def step(self, written: list[list[int]], visible: list[int]) -> Tensor:
-        device = self.network.device
-        source = pad([[*source[:seen], EOS] for source, seen in zip(self.sources, visible, strict=True)], device)
-        target = pad([[EOS, *pieces] for pieces in written], device)
-        states = self.network.decode(
-            target, causal_mask(target), self.network.encode(source, False), padding_mask(source)
-        )
+        prefixes = [[*source[:seen], EOS] for source, seen in zip(self.sources, visible, strict=True)]
+        if self.lengths == list(map(len, prefixes)):
+            return super().step(written, self.lengths)
+        network, self.lengths, self.cache = self.model.network, list(map(len, prefixes)), Cache()
+        source, target = pad(prefixes, network.device), pad([[EOS, *pieces] for pieces in written], network.device)
+        self.memory = network.encode(source, False)
+        self.slots = pad([range(len(pieces) + 1) for pieces in written], network.device, filler=-1)
+        states = network.decode(target, causal_mask(target), self.memory, padding_mask(source), None, self.cache)
         return states[range(len(written)), list(map(len, written))]

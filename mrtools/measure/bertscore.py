@@ -14,7 +14,7 @@ from mrtools.models.pretrained import MAX_PIECES, Encoder
 _OWNERS = {"bert-": "google-bert", "distil": "distilbert", "(xlm-)?roberta-": "FacebookAI", "albert-": "albert"}
 
 
-def load_encoder(name: str, layer: int | None, device: torch.device, precision: torch.dtype = torch.float32) -> Encoder:
+def load_encoder(name: str, layer: int | None, device: torch.device, precision: str = "float32") -> Encoder:
     """By default the layer in bert-score's table; for a model that is not there, three quarters of the way up."""
     if layer is None:
         layer = model2layers.get(name, model2layers.get(Path(name).name))
@@ -38,9 +38,7 @@ def f1_scores(encoder: Encoder, candidates: Sequence[str], references: Sequence[
     open_pairs = [pair for pair in dict.fromkeys(pairs) if pair not in scores]
     needed = list(dict.fromkeys(text for pair in open_pairs for text in pair))
     embedded = encoder.embed_long([pieces[text] for text in needed])
-    vectors = {
-        text: (normalize(own[0].float(), dim=1), inner) for text, (own, inner) in zip(needed, embedded, strict=True)
-    }
+    vectors = {text: (normalize(own[0], dim=1), inner) for text, (own, inner) in zip(needed, embedded, strict=True)}
     found = []
     for (x, x_inner), (y, y_inner) in ((vectors[a], vectors[b]) for a, b in open_pairs):
         # A piece may match one of the model's markers, but those do not count themselves.

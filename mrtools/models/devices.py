@@ -12,6 +12,7 @@ import torch
 from mrtools.errors import DataError
 from mrtools.parallel import Item, Result, usable_cores
 
+CPU = torch.device("cpu")
 _MOST_WORKERS = 4
 
 
@@ -58,6 +59,13 @@ def _keep_freed_memory() -> None:
     with suppress(AttributeError):  # another C library
         ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
         ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
+
+
+def choose_precision(name: str, device: torch.device, width: int) -> torch.dtype:
+    """`auto` is the faster one. In a model under 256 wide, bfloat16 costs more than it saves."""
+    if name == "auto":
+        name = "bfloat16" if width >= 256 and has_bf16(device) else "float32"
+    return getattr(torch, name)
 
 
 def has_bf16(device: torch.device) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import torch
@@ -10,6 +10,7 @@ import transformers
 from torch import Tensor
 
 from mrtools.errors import DataError
+from mrtools.models.devices import choose_precision, side_by_side
 from mrtools.models.products import linear
 from mrtools.models.symbols import by_length, pad
 
@@ -28,7 +29,7 @@ class Encoder:
         name: str,
         choose_layers: Callable[[int], Sequence[int]],
         device: torch.device,
-        precision: torch.dtype = torch.float32,
+        precision: str = "float32",
     ) -> None:
         """`choose_layers` is given the model's depth. Layer 0 is the embeddings."""
         transformers.logging.set_verbosity_error()
@@ -41,9 +42,8 @@ class Encoder:
             raise DataError(f"{name}: has {config.num_hidden_layers} layers, so there is no layer {max(self.layers)}")
         config.num_hidden_layers = max(*self.layers, 1)
         self.tokenizer = _fetch(transformers.AutoTokenizer, name, split_special_tokens=True, add_prefix_space=True)
-        self.model, loading = _fetch(
-            transformers.AutoModel, name, config=config, dtype=precision, output_loading_info=True
-        )
+        dtype = choose_precision(precision, device, getattr(config, "hidden_size", 0))
+        self.model, loading = _fetch(transformers.AutoModel, name, config=config, dtype=dtype, output_loading_info=True)
         if missing := [key for key in loading["missing_keys"] if not key.startswith("pooler.")]:
             raise DataError(f"{name}: its weights do not fit its configuration: {min(missing)} is missing")
         if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
@@ -83,17 +83,22 @@ class Encoder:
         count = max(-(-len(pieces) // self.max_pieces), 1)
         return (pieces[start:end] for start, end in pairwise(len(pieces) * i // count for i in range(count + 1)))
 
-    @torch.inference_mode()
     def embed(self, sentences: Sequence[list[int]]) -> list[Tensor]:
         """[layer, piece, width] for each sentence of at most `max_pieces`, with the model's markers around it."""
-        marked, vectors = [self.opening + pieces + self.closing for pieces in sentences], dict[int, Tensor]()
-        for rows in by_length(list(map(len, marked)), _BATCH_PIECES[self.device.type]):
-            ids = pad([marked[row] for row in rows], self.device, filler=-1)
-            padded = ids.where(ids >= 0, self.tokenizer.pad_token_id or 0)
-            states = self.model(padded, attention_mask=(ids >= 0).long(), output_hidden_states=True).hidden_states
-            chosen = torch.stack([states[layer] for layer in self.layers], 1)
-            vectors |= {row: own[:, : len(marked[row])] for row, own in zip(rows, chosen, strict=True)}
-        return [vectors[row] for row in range(len(marked))]
+        marked = [(*self.opening, *pieces, *self.closing) for pieces in sentences]
+        distinct = list(dict.fromkeys(marked))
+        groups = by_length(list(map(len, distinct)), _BATCH_PIECES[self.device.type])
+        batches = [[distinct[row] for row in rows] for rows in groups]
+        vectors = dict(chain.from_iterable(side_by_side(self._embed_batch, batches, self.device)))
+        return [vectors[pieces] for pieces in marked]
+
+    @torch.inference_mode()
+    def _embed_batch(self, batch: list[tuple[int, ...]]) -> list[tuple[tuple[int, ...], Tensor]]:
+        ids = pad(batch, self.device, filler=-1)
+        padded = ids.where(ids >= 0, self.tokenizer.pad_token_id or 0)
+        states = self.model(padded, attention_mask=(ids >= 0).long(), output_hidden_states=True).hidden_states
+        chosen = torch.stack([states[layer] for layer in self.layers], 1).float()
+        return [(pieces, own[:, : len(pieces)]) for pieces, own in zip(batch, chosen, strict=True)]
 
 
 def _fetch(loader: Any, name: str, **options: Any) -> Any:

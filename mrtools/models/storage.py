@@ -14,6 +14,7 @@ from torch import Tensor
 
 from mrtools.atomic import replace_files
 from mrtools.errors import DataError
+from mrtools.models.devices import CPU, choose_precision
 from mrtools.models.model import Kind, Model, build
 from mrtools.models.transformer import Architecture, Stack
 from mrtools.models.vocabulary import Vocabulary
@@ -57,7 +58,9 @@ def to_bytes(tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = No
     return safetensors.torch.save({name: tensor.detach().cpu().clone() for name, tensor in tensors.items()}, metadata)
 
 
-def load(folder: Path, device: torch.device | None = None, kinds: tuple[Kind, ...] = get_args(Kind)) -> Model:
+def load(
+    folder: Path, device: torch.device = CPU, kinds: tuple[Kind, ...] = get_args(Kind), precision: str = "float32"
+) -> Model:
     """The first of `kinds` is the one to suggest if there is no model."""
     if not (folder / CONFIG).is_file():
         if folder.is_file():
@@ -76,7 +79,7 @@ def load(folder: Path, device: torch.device | None = None, kinds: tuple[Kind, ..
     if model.kind not in kinds:
         wanted = " or ".join(f"mr-{kind}-train" for kind in kinds)
         raise DataError(f"{folder}: a model of mr-{model.kind}-train, but this needs one of {wanted}")
-    model.network.to(device)
+    model.network.to(device, choose_precision(precision, device, model.network.architecture.width))
     return model
 
 

@@ -11,7 +11,7 @@ import torch
 
 from mrtools.errors import DataError
 from mrtools.models import storage
-from mrtools.models.devices import has_bf16
+from mrtools.models.devices import choose_precision
 from mrtools.models.model import Kind, Model, build
 from mrtools.models.transformer import Architecture, Stack
 from mrtools.notices import Progress, no_progress
@@ -53,7 +53,7 @@ class Request:
     validate_every: int | None = None
     patience: int = 4
     seed: int = 1
-    precision: str | None = None
+    precision: str = "auto"
 
 
 def train(
@@ -98,9 +98,11 @@ def prepare(request: Request, corpus: Corpus, team: Team, start: Model | None = 
     model, plan = _model(request, corpus, size, start), _plan(request, corpus, size)
     mends = request.kind == "nat"
     task: Task = MendingTask(model, corpus, request.noise) if mends else TranslationTask(model, corpus, request.ks)
-    wide = model.network.architecture.width >= 256  # below that, bfloat16 costs more than it saves
-    precision = getattr(torch, request.precision or ("bfloat16" if wide and has_bf16(team.device) else "float32"))
-    channels = plan.batch_tokens * model.network.architecture.width // team.size
+    width = model.network.architecture.width
+    precision, channels = (
+        choose_precision(request.precision, team.device, width),
+        plan.batch_tokens * width // team.size,
+    )
     return Trainer(task, plan, team, precision, request.accumulate or -(-channels // _PART_CHANNELS[team.device.type]))
 
 
