@@ -17,6 +17,7 @@ from mrtools.stream.files import Batch
 from mrtools.stream.reader import read_blocks
 
 ROOT = Path(__file__).resolve().parents[1]
+FIXTURES = ROOT / "tests/fixtures"
 COMMANDS = sorted(path.name for path in (ROOT / "bin").glob("mr-*"))
 ENVIRONMENT = os.environ | {"PATH": f"{ROOT / 'bin'}:{Path(sys.executable).parent}:{os.environ['PATH']}"}
 

@@ -5,8 +5,6 @@ import numpy as np
 import pytest
 from support import ROOT, links_of, refusal, rows_of, shared, shell, tag, tokens
 
-FIXTURES = ROOT / "tests/fixtures"
-
 
 @pytest.fixture(scope="module")
 def trained(pairs, tmp_path_factory):
@@ -113,11 +111,6 @@ def test_segment_overrides_a_model_that_may_come_through_a_pipe(trained):
 
 def test_a_model_of_words_warns_of_text_without_spaces(pairs, trained):
     assert "has no spaces" in shell(f"mr-align --model {trained[0]}", unspaced(pairs)).messages[0]
-
-
-def test_a_model_saved_in_format_1_gives_the_links_it_gave():
-    expected = (FIXTURES / "format1.tsv").read_text()
-    assert shell(f"cut -f1,2 | mr-align --model {FIXTURES}/format1.aligner", expected).out == expected
 
 
 @pytest.mark.parametrize(

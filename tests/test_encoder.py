@@ -94,7 +94,9 @@ def test_a_missing_model_device_or_extra_is_one_line(tmp_path):
     assert "no-such/model: cannot be loaded" in refusal("mr-align --encoder no-such/model", "a\tb\n", env=offline)
     assert "device cuda:99 is not present" in refusal("mr-align --encoder x --device cuda:99", "a\tb\n")
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['torch'] = None")
-    assert "pip install '.[neural]'" in refusal(f"PYTHONPATH={tmp_path} mr-align --encoder x", "a\tb\n")
+    assert f"-m pip install --editable '{ROOT}[neural]'" in refusal(
+        f"PYTHONPATH={tmp_path} mr-align --encoder x", "a\tb\n"
+    )
 
 
 def test_labse_on_spanish():

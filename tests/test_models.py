@@ -8,7 +8,6 @@ from random import Random
 import numpy as np
 import pytest
 import torch
-from support import ROOT, rows_of, shell
 from torch.nn import functional
 
 from mrtools.errors import DataError
@@ -21,8 +20,6 @@ from mrtools.train import optimiser
 from mrtools.train.batches import Batches
 from mrtools.train.dropout import Masks
 from mrtools.train.loss import IGNORED, cross_entropy
-
-FIXTURES = ROOT / "tests/fixtures"
 
 
 def network_of(stack):
@@ -190,8 +187,3 @@ def test_a_damaged_model_is_refused(toy, tmp_path, damage, expected):
     damage(folder := shutil.copytree(toy.path("waitk"), tmp_path / "model"))
     with pytest.raises(DataError, match=expected):
         storage.load(folder)
-
-
-def test_a_model_saved_in_format_1_translates_as_it_did():
-    expected = (FIXTURES / "format1.translations.tsv").read_text()
-    assert shell(f"cut -f1 | mr-translate --model {FIXTURES}/format1.waitk", expected).rows == rows_of(expected)

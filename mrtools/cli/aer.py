@@ -9,7 +9,7 @@ from mrtools.cli.summary import write_summary
 
 
 @click.command("mr-aer", Filter, short_help="score word links against gold links")
-@click.argument("gold", type=click.Path(allow_dash=True, readable=False))
+@click.argument("gold", type=options.FILE)
 @options.files
 @click.option("--one-based", is_flag=True, help="The links of GOLD count from 1.")
 @options.as_json

@@ -13,8 +13,8 @@ _SIDES = {"auto": None, "source": (True, False), "target": (False, True), "both"
 
 @click.command("mr-align", Filter, short_help="link the words of sentence pairs")
 @options.files
-@click.option("--save", type=click.Path(path_type=Path), metavar="FILE", help="Also write the trained aligner to FILE.")
-@click.option("--model", type=click.Path(path_type=Path), metavar="FILE", help="Apply a saved aligner, as a stream.")
+@click.option("--save", type=options.PATH, metavar="FILE", help="Also write the trained aligner to FILE.")
+@click.option("--model", type=options.PATH, metavar="FILE", help="Apply a saved aligner, as a stream.")
 @click.option("--encoder", metavar="NAME", help="Use a multilingual encoder, from the Hugging Face hub or a folder.")
 @click.option(
     "--layers",

@@ -4,9 +4,11 @@ import gc
 import logging
 import os
 import re
+import shlex
 import signal
 import sys
 from concurrent.futures import BrokenExecutor
+from pathlib import Path
 from typing import Any, NoReturn
 
 import click
@@ -16,6 +18,13 @@ from mrtools.errors import DataError
 from mrtools.notices import logger
 
 _NEURAL_EXTRA = {"bert_score", "rapidfuzz", "safetensors", "subword_nmt", "torch", "transformers"}
+_LIBRARY_SETTINGS = {  # read when the libraries load
+    "OPENBLAS_NUM_THREADS": "1",  # NumPy would start a thread per core that nothing uses
+    "THP_MEM_ALLOC_ENABLE": "1",  # huge pages for torch's large tensors
+    # Code is compiled for each shape of product, and few shapes return. A long cache of them only fragments the heap.
+    "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "128",
+    "LRU_CACHE_CAPACITY": "128",
+}
 
 
 class Filter(click.Command):
@@ -37,7 +46,7 @@ class Filter(click.Command):
     def invoke(self, ctx: click.Context) -> NoReturn:
         if sys.stdout is None:  # the next file opened would take its place
             _exit(1, "standard output is closed")
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread per core that nothing uses
+        os.environ.update(_LIBRARY_SETTINGS | dict(os.environ))
         # Once glibc has freed this much at a time, it reuses each block's memory instead of unmapping it.
         bytes(16 << 20)
         gc.set_threshold(200_000)  # collecting during the imports takes a fifth of start-up
@@ -63,8 +72,15 @@ class Filter(click.Command):
         except ModuleNotFoundError as error:
             if (package := (error.name or "").partition(".")[0]) not in _NEURAL_EXTRA:
                 raise
-            _exit(1, f"this needs {package}; in the mrtools checkout, run: pip install '.[neural]'")
+            _exit(1, f"this needs {package}; run: {_install_neural_extra()}")
         _exit(0)
+
+
+def _install_neural_extra() -> str:
+    """For this very Python, which under pipx is not the one on PATH. By name, pip keeps the mrtools that is there."""
+    checkout = Path(__file__).parents[2]
+    package = ["--editable", f"{checkout}[neural]"] if (checkout / "bin/mr-align").exists() else ["mrtools[neural]"]
+    return shlex.join([sys.executable, "-m", "pip", "install", *package])
 
 
 class _Terminated(BaseException):

@@ -5,27 +5,27 @@ from typing import Any
 import click
 
 from mrtools.cli.command import Filter
+from mrtools.cli.options import PATH
 from mrtools.notices import logger
 
-_PATH = click.Path(path_type=Path)
 _PARTS = {"dict": "dictionary", "spm": "SentencePiece model", "bpe": "subword-nmt codes"}
 
 
 def _side_files(command: Callable[..., None]) -> Callable[..., None]:
     for side in "target", "source":
         for part, what in reversed(_PARTS.items()):
-            command = click.option(
-                f"--{side}-{part}", type=_PATH, metavar="FILE", help=f"import: the {side}'s {what}."
-            )(command)
+            command = click.option(f"--{side}-{part}", type=PATH, metavar="FILE", help=f"import: the {side}'s {what}.")(
+                command
+            )
     return command
 
 
 @click.command("mr-fairseq", Filter, short_help="import and export fairseq checkpoints")
 @click.argument("action", type=click.Choice(["import", "export"]))
-@click.argument("path", type=_PATH)
-@click.option("-o", "--output", type=_PATH, required=True, metavar="DIR", help="The folder to write.")
+@click.argument("path", type=PATH)
+@click.option("-o", "--output", type=PATH, required=True, metavar="DIR", help="The folder to write.")
 @click.option("--overwrite", is_flag=True, help="Replace a model in DIR.")
-@click.option("--data", type=_PATH, metavar="DIR", help="import: where the dictionaries are. By default beside PATH.")
+@click.option("--data", type=PATH, metavar="DIR", help="import: where the dictionaries are. By default beside PATH.")
 @_side_files
 @click.option(
     "--ignore", multiple=True, metavar="OPTION", help="import: an unknown option that is not about the network."

@@ -4,13 +4,17 @@ import re
 from collections.abc import Callable
 from fractions import Fraction
 from math import inf
+from pathlib import Path
 from typing import Any
 
 import click
 
 from mrtools.parallel import usable_cores
 
-files = click.argument("files", nargs=-1, type=click.Path(allow_dash=True, readable=False))
+FILE = click.Path(allow_dash=True, readable=False)  # for the shell to complete; what fails on opening is bad data
+PATH = click.Path(path_type=Path, readable=False)
+
+files = click.argument("files", nargs=-1, type=FILE)
 
 threads = click.option(
     "--threads",
@@ -33,7 +37,7 @@ def precision(default: str = "float32") -> Callable[[Any], Any]:
         "--precision",
         type=click.Choice(["float32", "bfloat16", "auto"]),
         default=default,
-        help="auto takes bfloat16 where it is faster. That is less exact: a line's result may depend on its neighbours.",
+        help="auto is bfloat16 where that is faster. It is less exact: a line's result may depend on its neighbours.",
     )
 
 

@@ -12,14 +12,15 @@ from mrtools.cli.pipes import close_with, counted, read_input, write_outputs
 from mrtools.errors import DataError
 from mrtools.notices import logger
 
-_FOLDER = click.Path(path_type=Path)
 _PREFIXES = options.CommaList(lambda text: ("fixed", "free")[("fixed", "free").index(text)], "fixed or free")
 
 
 @click.command("mr-refine", Filter, short_help="mend reordered targets with a Levenshtein model")
 @options.files
-@click.option("--nat", type=_FOLDER, default="models/nat", metavar="DIR", help="A model of mr-nat-train.")
-@click.option("--at", type=_FOLDER, default="models/waitk", metavar="DIR", help="The model that --alpha gives a say.")
+@click.option("--nat", type=options.PATH, default="models/nat", metavar="DIR", help="A model of mr-nat-train.")
+@click.option(
+    "--at", type=options.PATH, default="models/waitk", metavar="DIR", help="The model that --alpha gives a say."
+)
 @click.option("--alpha", type=options.number(0, 1), default="0", metavar="A", help="The weight of --at in each fill.")
 @click.option("--at-k", type=options.K, metavar="K", help="The k of --at, or inf. By default the model's.")
 @click.option(

@@ -14,8 +14,15 @@ from mrtools.errors import DataError
 
 
 @click.command("mr-report", Filter, short_help="compare the word order of streams on one HTML page")
-@click.argument("streams", nargs=-1, metavar="[[NAME=]FILE]...")
-@click.option("-o", "--output", default="-", metavar="FILE", help="Where to write the page; - is standard output.")
+@click.argument("streams", nargs=-1, type=options.FILE, metavar="[[NAME=]FILE]...")
+@click.option(
+    "-o",
+    "--output",
+    type=options.FILE,
+    default="-",
+    metavar="FILE",
+    help="Where to write the page; - is standard output.",
+)
 @options.rate
 @options.ties
 @options.on_error

@@ -23,8 +23,13 @@ def _language(text: str) -> str:
     metavar="CODE",
     help="ja, ko and zh have tokenisers of their own. By default the references' script decides.",
 )
-@click.option("--ref", metavar="FILE", help="References, one on each line, instead of mr:ref.")
-@click.option("--baseline", metavar="FILE", help="Another system's output: give the gain over it, by paired bootstrap.")
+@click.option("--ref", type=options.FILE, metavar="FILE", help="References, one on each line, instead of mr:ref.")
+@click.option(
+    "--baseline",
+    type=options.FILE,
+    metavar="FILE",
+    help="Another system's output: give the gain over it, by paired bootstrap.",
+)
 @options.as_json
 @options.on_error
 def main(

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
@@ -20,14 +19,14 @@ EPILOGUE = (
 
 
 def training_options(kind: str) -> Callable[[Any], Any]:
-    folder, count = click.Path(path_type=Path), click.IntRange(1, 10**9)
+    folder, count = options.PATH, click.IntRange(1, 10**9)
     shared = [
         options.files,
         click.option(
             "-o", "--output", type=folder, default=f"models/{kind}", metavar="DIR", help="The model's folder."
         ),
         click.option("--overwrite", is_flag=True, help="Replace a model in DIR, once the new one is finished."),
-        click.option("--dev", metavar="FILE", help="Pairs to choose the best model on."),
+        click.option("--dev", type=options.FILE, metavar="FILE", help="Pairs to choose the best model on."),
         click.option(
             "--size", type=click.Choice(list(SIZES)), help="By default small; base on a GPU from 500,000 pairs."
         ),

@@ -16,7 +16,7 @@ _BATCH_BYTES = 1 << 18
 @click.option(
     "--model",
     "folder",
-    type=click.Path(path_type=Path),
+    type=options.PATH,
     metavar="DIR",
     help="By default models/waitk, or with --beam models/nmt; if only one is there, that one.",
 )

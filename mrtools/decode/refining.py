@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,11 +9,11 @@ import numpy as np
 from mrtools.decode.refiner import Draft, Refined, Refiner
 from mrtools.decode.strangeness import warn_of_strange_text
 from mrtools.stream.block import Block
-from mrtools.stream.column import Column, choose
-from mrtools.stream.lines import Lines, shield_edges
+from mrtools.stream.column import Column
+from mrtools.stream.lines import Lines
 from mrtools.stream.links import Links
 from mrtools.stream.output import tally_of
-from mrtools.text.respace import respace_column
+from mrtools.text.respace import respace_sides
 from mrtools.text.words import tokenize
 
 Prefix = Literal["fixed", "free"]
@@ -49,12 +48,7 @@ def refine_block(refiner: Refiner, block: Block, prefixes: Sequence[Prefix]) -> 
     lines = block.tagged_lines().take(rows)
     text = Column.of(" ".join(changed[place].words).encode() if place in changed else b"" for place in range(len(rows)))
     links = _inherit_links(block, rows.tolist(), changed)
-    lines = lines.with_tag("ref", lines.target, block.workable[rows] & ~lines.tag("ref")[1])
-    lines = replace(
-        lines, target=choose(rewritten, shield_edges(text), lines.target), links=choose(rewritten, links, lines.links)
-    )
-    for stale in "chunks", "bertscore", "delays":
-        lines = lines.without_tag(stale, rewritten)
+    lines = lines.with_ref(block.workable[rows]).rewritten(rewritten, text, links)
     lines = lines.with_tag("skip", b"refine:too-long", too_long).with_tag("skip", b"refine:emptied", emptied)
     if len(prefixes) > 1:
         lines = lines.with_variant(Column.of(prefix.encode() for prefix in prefixes).take(variant))
@@ -66,13 +60,7 @@ def _segment(block: Block, sides: tuple[bool, bool]) -> Block:
     """A pair that has links or chunks has its words already."""
     lines = block.lines
     raw = ~block.skipped & ~lines.tag("chunks")[1] & (lines.links.sizes == 0)
-    if not (any(sides) and raw.any()):
-        return block
-    source, target = (
-        respace_column(column, raw, tokenize) if chosen else column
-        for column, chosen in zip((lines.source, lines.target), sides, strict=True)
-    )
-    return block.with_lines(replace(lines, source=source, target=target))
+    return block.with_lines(respace_sides(lines, raw, tokenize, sides)) if any(sides) and raw.any() else block
 
 
 def _drafts(block: Block) -> dict[int, Draft]:

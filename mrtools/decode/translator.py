@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from itertools import accumulate
 from typing import NamedTuple
@@ -17,10 +17,9 @@ from mrtools.models.devices import side_by_side
 from mrtools.models.model import Model
 from mrtools.models.symbols import MAX_PIECES, by_length
 from mrtools.stream.block import MAX_TOKENS, Block
-from mrtools.stream.column import Column, choose
-from mrtools.stream.lines import shield_edges
+from mrtools.stream.column import Column
 from mrtools.stream.output import Output, lines_read
-from mrtools.text.respace import respace_column
+from mrtools.text.respace import respace_sides
 from mrtools.text.words import tokenize
 
 
@@ -75,19 +74,16 @@ class Translator:
     def translate_block(self, block: Block) -> Output:
         """Column 2 moves to `mr:ref`, and links and chunks go. Only lines that were malformed are left as they are."""
         warn_of_strange_text(self.model, block, sides=1)
-        lines, rows = block.lines, ~block.malformed
-        if self.model.segments[0]:
-            lines = replace(lines, source=respace_column(lines.source, rows, tokenize))
+        rows = ~block.malformed
+        lines = respace_sides(block.lines, rows, tokenize, (self.model.segments[0], False))
         sentences = lines.source.only(rows).to_words()
         short = [words if len(words) <= MAX_TOKENS else [] for words in sentences]
         results = self.translate(short)
         too_long = np.array([r is None or len(s) > MAX_TOKENS for r, s in zip(results, sentences, strict=True)], bool)
         found = [result or Translation([], []) for result in results]
-        text = shield_edges(Column.of(" ".join(words).encode() for words, _ in found))
+        text = Column.of(" ".join(words).encode() for words, _ in found)
         delays = Column.of(" ".join(map(str, delays)).encode() for _, delays in found)
-        lines = lines.with_tag("ref", lines.target, rows & (lines.width > 1) & ~lines.tag("ref")[1])
-        lines = lines.without_tag("chunks", rows).without_tag("bertscore", rows).with_tag("delays", delays, rows)
-        lines = replace(lines, target=choose(rows, text, lines.target), links=lines.links.only(~rows))
-        lines = lines.with_tag("skip", b"translate:too-long", too_long)
+        lines = lines.with_ref(rows & (lines.width > 1)).rewritten(rows, text, Column.constant(b"", rows))
+        lines = lines.with_tag("delays", delays, rows).with_tag("skip", b"translate:too-long", too_long)
         tally = lines_read(block, too_long=int(too_long.sum()), words=sum(len(t.words) for t in found))
         return Output(lines.to_bytes(), tally)

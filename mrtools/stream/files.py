@@ -1,5 +1,6 @@
 """Files and pipes, compressed or not, as batches of whole lines."""
 
+import re
 import select
 from collections.abc import Iterable, Iterator
 from io import BufferedReader
@@ -29,13 +30,22 @@ def read_batches(file: BufferedReader, name: str) -> Iterator[Batch]:
         end = data.rfind(b"\n") + 1
         if (data.find(b"\n") if end else len(data)) > MAX_LINE_BYTES:
             raise DataError(f"{name}:{number}: the line is longer than {MAX_LINE_BYTES >> 20} MiB; only LF ends a line")
+        if number == 1 and _all_ends_in_cr(data):  # unless another line follows
+            end = 0
         if end:
             for lines, count in _limit_lines(data[:end]):
                 yield Batch(name, number, lines)
                 number += count
         rest = data[end:]
+    if number == 1 and _all_ends_in_cr(rest):
+        raise DataError(f"{name}:1: the lines end in CR alone; convert each file with: tr '\\r' '\\n'")
     if rest:
         yield Batch(name, number, rest + b"\n")
+
+
+def _all_ends_in_cr(data: bytes) -> bool:
+    """As old Macintosh spreadsheets save text. `paste` of such files adds one LF, after the last CR."""
+    return b"\n" not in data.removesuffix(b"\r\n") and bool(re.search(rb"\r[^\t\r\n]", data))
 
 
 def smaller(batches: Iterable[Batch], size: int) -> Iterator[Batch]:

@@ -94,6 +94,19 @@ class Lines:
     def without_tag(self, name: str, rows: Mask) -> "Lines":
         return self._replace_tag(name, rows & self.tag(name)[1])
 
+    def with_ref(self, rows: Mask) -> "Lines":
+        """Keep the target of `rows` in `mr:ref`, unless an earlier one is there."""
+        return self.with_tag("ref", self.target, rows & ~self.tag("ref")[1])
+
+    def rewritten(self, rows: Mask, target: Column, links: Column) -> "Lines":
+        """Give `rows` another target and its links. The tags that described the old one go."""
+        lines = replace(
+            self, target=choose(rows, shield_edges(target), self.target), links=choose(rows, links, self.links)
+        )
+        for stale in "chunks", "bertscore", "delays":
+            lines = lines.without_tag(stale, rows)
+        return lines
+
     def with_variant(self, labels: Column) -> "Lines":
         earlier, present = self.tag("variant")
         joined = concatenate(earlier, Column.constant(b",", present), labels)

@@ -19,15 +19,10 @@ MAX_SPREAD = 100  # a link that would become more links than this joined whole c
 
 def respace_block(block: Block, respacer: Respacer, sides: Sides = (True, True)) -> Lines:
     """Apply a function that only adds or removes spaces. Links are carried over; tags that no longer fit go."""
-    lines, rows = block.lines, ~block.skipped
-    source, target = (
-        respace_column(column, rows, respacer) if chosen else column
-        for column, chosen in zip((lines.source, lines.target), sides, strict=True)
-    )
-    lines = replace(lines, source=source, target=target)
+    lines = respace_sides(block.lines, ~block.skipped, respacer, sides)
     if not (lines.links.sizes.any() or lines.tag("chunks")[1].any() or lines.tag("delays")[1].any()):
         return lines
-    spans = _spans(block.source, split_tokens(source)), _spans(block.target, split_tokens(target))
+    spans = _spans(block.source, split_tokens(lines.source)), _spans(block.target, split_tokens(lines.target))
     changed = np.zeros(len(block), bool)
     for old, (first, count) in zip((block.source, block.target), spans, strict=True):
         changed[old.lines[(count != 1) | (first != np.arange(len(first)) - old.offsets[old.lines])]] = True
@@ -39,6 +34,14 @@ def respace_block(block: Block, respacer: Respacer, sides: Sides = (True, True))
         .without_tag("chunks", changed)
         .without_tag("delays", changed)
     )
+
+
+def respace_sides(lines: Lines, rows: Mask, respacer: Respacer, sides: Sides) -> Lines:
+    source, target = (
+        respace_column(column, rows, respacer) if chosen else column
+        for column, chosen in zip((lines.source, lines.target), sides, strict=True)
+    )
+    return replace(lines, source=source, target=target)
 
 
 def respace_column(column: Column, rows: Mask, respacer: Respacer) -> Column:

@@ -14,7 +14,7 @@ class Batches:
         # Up one band and down the next, so that a batch that straddles two has like sources too.
         rank = np.cumsum(np.bincount(band) > 0)[band]
         self._keys = (band << 32) + np.where(rank % 2, lengths[:, 0], (1 << 16) - lengths[:, 0])
-        self._seed, self._epoch = seed, -1
+        self.tokens, self._seed, self._epoch = tokens, seed, -1
         longest = np.zeros(self._keys.shape, np.int64)
         np.maximum.at(longest, inverse := np.unique(self._keys, return_inverse=True)[1], lengths.max(axis=1) + 1)
         sizes, self._starts = longest[np.sort(inverse)], [0]

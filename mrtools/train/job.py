@@ -95,15 +95,13 @@ def prepare(request: Request, corpus: Corpus, team: Team, start: Model | None = 
         size = SIZES[request.size or settings.usual_size(len(corpus), team.device.type == "cuda")]
     if request.kind == "nat":
         size = settings.for_mending(size)
-    model, plan = _model(request, corpus, size, start), _plan(request, corpus, size)
+    batches = Batches(corpus.lengths, request.batch_tokens or size.batch_tokens, request.seed)
+    model, plan = _model(request, corpus, size, start), _plan(request, batches, size)
     mends = request.kind == "nat"
     task: Task = MendingTask(model, corpus, request.noise) if mends else TranslationTask(model, corpus, request.ks)
     width = model.network.architecture.width
-    precision, channels = (
-        choose_precision(request.precision, team.device, width),
-        plan.batch_tokens * width // team.size,
-    )
-    return Trainer(task, plan, team, precision, request.accumulate or -(-channels // _PART_CHANNELS[team.device.type]))
+    parts = request.accumulate or -(-(plan.batch_tokens * width // team.size) // _PART_CHANNELS[team.device.type])
+    return Trainer(task, batches, plan, team, choose_precision(request.precision, team.device, width), parts)
 
 
 def _model(request: Request, corpus: Corpus, size: Size, start: Model | None) -> Model:
@@ -124,14 +122,13 @@ def _model(request: Request, corpus: Corpus, size: Size, start: Model | None) ->
     return Model(request.kind, network, corpus.source, corpus.target, corpus.segments, rate, usual_k, margin)
 
 
-def _plan(request: Request, corpus: Corpus, size: Size) -> Plan:
-    tokens = request.batch_tokens or size.batch_tokens
-    epoch = len(Batches(corpus.lengths, tokens, request.seed))
+def _plan(request: Request, batches: Batches, size: Size) -> Plan:
+    epoch = len(batches)
     steps = min(max(settings.EPOCHS * epoch, settings.FEWEST_STEPS), size.most_steps)
     steps = request.steps or max(steps, settings.FEWEST_STEPS_TO_MEND * (request.kind == "nat"))
     return Plan(
         steps,
-        tokens,
+        batches.tokens,
         request.lr or size.learning_rate,
         settings.usual_dropout(size, steps / epoch, request.kind == "nat")
         if request.dropout is None

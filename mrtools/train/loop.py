@@ -46,11 +46,12 @@ class Task(Protocol):
 class Trainer:
     """The task's network holds the running mean of the weights. A copy in the working precision does the learning."""
 
-    def __init__(self, task: Task, plan: Plan, team: Team, precision: torch.dtype, parts: int) -> None:
+    def __init__(
+        self, task: Task, batches: Batches, plan: Plan, team: Team, precision: torch.dtype, parts: int
+    ) -> None:
         """Each process takes its share of a batch in `parts`, which changes memory use and not the result."""
-        self.task, self.plan, self.team, self.parts = task, plan, team, parts
+        self.task, self.batches, self.plan, self.team, self.parts = task, batches, plan, team, parts
         network = task.model.network.to(team.device)
-        self.batches = Batches(task.corpus.lengths, plan.batch_tokens, plan.seed)
         self.optimiser = optimiser = Optimiser(network)
         self.working_weights = optimiser.weights.to(precision)
         self.worker: Transformer = copy.deepcopy(network)

@@ -1,0 +1,126 @@
+"""The recipes' plumbing. The tutorial's test runs a whole study."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+from collections import Counter
+
+import pytest
+from support import ENVIRONMENT, FIXTURES, ROOT, shell
+
+RECIPES = ROOT / "recipes"
+STAGES = f"mr-align --model {FIXTURES}/format1.aligner | mr-chunk --min 2/2,3/3 | mr-reorder --changed --unique"
+PARALLEL = "parallel --will-cite -j 2"
+needs_parallel = pytest.mark.skipif(not shutil.which("parallel"), reason="needs GNU parallel")
+
+
+@pytest.fixture
+def make(pairs, tmp_path):
+    (tmp_path / "pairs.tsv").write_text(pairs)
+    environment = {name: value for name, value in ENVIRONMENT.items() if not name.startswith("MAKE")}
+
+    def make(arguments, **options):
+        files = "TRAIN=pairs.tsv DEV=pairs.tsv TEST=pairs.tsv OUT=out"
+        return shell(f"make -f {RECIPES}/Makefile {files} {arguments}", cwd=tmp_path, env=environment, **options)
+
+    return make
+
+
+@needs_parallel
+def test_shards_under_gnu_parallel_equal_one_run(make, tmp_path):
+    make("SYSTEMS='align optimal' CANDIDATES= corpora")
+    make(f"SYSTEMS='align optimal' CANDIDATES= corpora -j 2 OUT=many SHARDS=3 LAUNCH='{PARALLEL}'")
+    for name in "train/pairs.tsv", "train/align/pairs.tsv", "train/optimal-4/pairs.tsv":
+        assert (tmp_path / "many" / name).read_bytes() == (tmp_path / "out" / name).read_bytes() != b""
+
+
+@pytest.mark.parametrize("launch", ["", pytest.param(PARALLEL, marks=needs_parallel)])
+def test_a_killed_shard_is_redone_alone(launch, pairs, tmp_path):
+    (tmp_path / "in put").write_text(pairs)
+    (tmp_path / "doomed").touch()
+    stage = f"echo $1 >>started; if [ $1 = 2 ] && rm doomed; then head -n 5; kill -9 $BASHPID; fi; {STAGES}"
+    command = f"SHARDS=3 LAUNCH='{launch}' {RECIPES}/in-shards out '{stage}' 'in put'"
+    assert "unfinished shards: 2" in shell(command, status=1, cwd=tmp_path).messages[-1]
+    assert not (tmp_path / "out").exists()
+    shell(command, cwd=tmp_path)
+    assert Counter((tmp_path / "started").read_text().split()) == {"1": 1, "2": 2, "3": 1}
+    assert (tmp_path / "out").read_text() == shell(STAGES, pairs).out
+    assert sorted(os.listdir(tmp_path)) == ["in put", "out", "started"]
+
+
+def test_shards_of_an_older_input_are_not_used(tmp_path):
+    command = f"SHARDS=2 {RECIPES}/in-shards out 'grep -v bad' in"
+    shell(f"printf 'old\\nbad\\n' >in; {command}", status=1, cwd=tmp_path)
+    assert shell(f"printf 'new\\none\\n' >in; {command}; cat out", cwd=tmp_path).out == "new\none\n"
+
+
+@pytest.mark.parametrize(
+    ("wanted", "expected"),
+    [("2", "2 4"), ("9", "1 2 3 4"), ("", "1 2 3 4"), ("6 -v repeat=1", "1 2 2 3 4 4"), ("0", "")],
+)
+def test_evenly_spaced_lines(wanted, expected):
+    assert shell(f"seq 4 | awk -v lines=4 -v wanted={wanted} -f {RECIPES}/evenly.awk").out.split() == expected.split()
+
+
+def test_two_files_from_windows_equal_one_of_pairs(make, tmp_path):
+    shell(
+        r"cut -f2 pairs.tsv | sed 's/$/\r/' | gzip >ja.gz; (printf '\357\273\277'; cut -f1 pairs.tsv) >en", cwd=tmp_path
+    )
+    make("out/train/pairs.tsv")
+    make("TRAIN='ja.gz en' SWAP=yes OUT=two two/train/pairs.tsv")
+    assert (tmp_path / "two/train/pairs.tsv").read_bytes() == (tmp_path / "out/train/pairs.tsv").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("TRAIN='en short'", "en has 1500 lines, but short has 1499"),
+        ("TRAIN='en pairs.tsv'", "pairs.tsv:1: a sentence has a tab"),
+        ("TRAIN=en", "en:1: no tab"),
+        ("TRAIN=missing", "there is no file missing"),
+        ("DEV=", "DEV must name"),
+        ("SYSTEMS=align+nta", "no such part: nta"),
+        ("PROFILE=gpu", "no such PROFILE"),
+    ],
+)
+def test_bad_input_is_named_and_nothing_counts_as_built(make, tmp_path, arguments, expected):
+    shell("cut -f1 pairs.tsv >en; head -n 1499 en >short", cwd=tmp_path)
+    for _ in range(2):
+        assert expected in "\n".join(make(f"{arguments} out/train/pairs.tsv", status=2).messages)
+
+
+def test_other_settings_are_refused_and_cost_nothing(make, tmp_path):
+    make("out/train/pairs.tsv")
+    assert "rm out/settings/SWAP" in make("SWAP=yes out/train/pairs.tsv", status=2).messages[0]
+    make("--question out/train/pairs.tsv")
+    before = (tmp_path / "out/train/pairs.tsv").read_text().split("\n")[0].split("\t")
+    (tmp_path / "out/settings/SWAP").unlink()
+    make("SWAP=yes out/train/pairs.tsv")
+    assert (tmp_path / "out/train/pairs.tsv").read_text().split("\n")[0].split("\t") == before[::-1]
+
+
+def test_the_paper_profile_trains_the_papers_models(make):
+    plan = make("--dry-run PROFILE=paper TRAINER=torchrun").out.replace("\\\n", "").split("\n")
+    students = [line for line in plan if line.startswith("torchrun mr-waitk-train")]
+    # At five k: offline, distil, pseudo, fixed and align, and four systems with three prefixes; and the full model.
+    assert len(students) == 5 * (5 + 4 * 3) + 1
+    assert all("--size base --steps 300000 --batch-tokens 12288" in line for line in students)
+    assert len([line for line in students if "/fixed-8/" in line and " -k 8 " in line]) == 1
+    assert [line.split()[-1] for line in plan if "mr-nat-train" in line] == ["out/train/distil/pairs.tsv"]
+
+
+def test_a_killed_make_goes_on_where_it_was(make, tmp_path):
+    settings = "TEACHER='--size tiny --steps 90 --batch-tokens 200 --validate-every 30' DEV=dev out/teacher/config.json"
+    command = f"head -n 5 pairs.tsv >dev; exec make -f {RECIPES}/Makefile TRAIN=pairs.tsv TEST=dev OUT=out {settings}"
+    process = subprocess.Popen(["bash", "-c", command], cwd=tmp_path, env=ENVIRONMENT, start_new_session=True)
+    while not (tmp_path / "out/teacher/training/checkpoint.safetensors").exists():
+        assert process.poll() is None
+        time.sleep(0.01)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    again = make(settings)
+    assert "resuming at step" in again.messages[0] and "mr-tokenize" not in again.out
+    assert json.loads((tmp_path / "out/teacher/log.jsonl").read_text().splitlines()[-1])["step"] == 90
