@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 READY := .venv/installed
 
-.PHONY: demo test lint man bench gpu
+.PHONY: demo test study soak lint man bench gpu
 
 # SRC and TGT reach the script through the environment, so that any file name is safe.
 demo: $(READY)
@@ -11,6 +11,19 @@ demo: $(READY)
 
 test: $(READY)
 	.venv/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+
+# Without a corpus of yours, on the synthetic sample.
+study: $(READY) $(if $(TRAIN),,build/sample/train.tsv)
+	@PATH="$(BIN):$$PATH" $(MAKE) -f recipes/Makefile $(if $(TRAIN),,TRAIN=build/sample/train.tsv DEV=build/sample/dev.tsv TEST=build/sample/test.tsv)
+
+build/sample/train.tsv: | $(READY)
+	mkdir -p $(@D)
+	.venv/bin/python demo/sample.py 3200 | awk -v to=$(@D)/ '{ print >(to (NR <= 100 ? "dev.tsv" : NR <= 200 ? "test.tsv" : "rest")) }'
+	mv $(@D)/rest $@
+
+soak: $(READY)
+	.venv/bin/python -m pytest --numprocesses auto --maxprocesses 4 -m soak
+	NUMBA_BOUNDSCHECK=1 FUZZ_SECONDS=600 .venv/bin/python -m pytest --numprocesses 4 -rP tests/test_fuzz.py
 
 lint: $(READY)
 	.venv/bin/ruff check .

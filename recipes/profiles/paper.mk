@@ -1,0 +1,17 @@
+# The paper's sizes, steps and batches, for GPUs: a model for each system and k, trained from the start.
+SYSTEMS = full distil pseudo fixed+nat-both align+nat align+at-0.25 align+at-0.5 align optimal+nat
+KS = 4 6 8 10 12
+ONE_MODEL =
+ONE_K =
+FINE_TUNE =
+TEACHER = --size big --vocab-size 32000 --steps 300000 --batch-tokens 65536
+BASELINE =
+REFINER = --size base --noise fairseq --portable --steps 300000 --batch-tokens 65536
+REFINER_CORPUS = distil
+STUDENT = --size base --steps 300000 --batch-tokens 12288
+CANDIDATES =
+ADDED = all
+SCORER =
+FILTER = --allow-repeats
+ENCODER = sentence-transformers/LaBSE
+MEASURED = 10000
