@@ -30,7 +30,7 @@ def _digest(data: bytes) -> str:
 
 
 _PACKAGE = Path(__file__).parent
-_NEVER_COMPILED = {"cli", "decode", "models", "show", "train"}  # no kernel is in these folders or imports from them
+_NEVER_COMPILED = {"cli", "decode", "show", "train"}  # no kernel is in these folders or imports from them
 _SOURCES = sorted(path for path in _PACKAGE.rglob("*.py") if path.relative_to(_PACKAGE).parts[0] not in _NEVER_COMPILED)
 _SOURCE_STAMP = _digest(b"".join(path.read_bytes() for path in _SOURCES))
 

@@ -13,11 +13,11 @@ from mrtools.align.cooccurrence import MIN_SHARE, count_cooccurrences
 from mrtools.align.corpus import Corpus, spell_block
 from mrtools.align.jobs import learn_and_align
 from mrtools.align.jumps import AFTER, CLASSES, END, JUMPS_SHAPE, REACH, START, lay_out
-from mrtools.align.lanes import LANES
 from mrtools.align.lexicon import NULL, Lexicon
 from mrtools.align.numbering import Numbering
 from mrtools.align.spelling import spell
 from mrtools.kernels import kernel
+from mrtools.lanes import LANES
 from mrtools.stream.column import Column
 from mrtools.stream.files import Batch
 

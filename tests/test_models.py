@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from mrtools.errors import DataError
 from mrtools.models import storage
+from mrtools.models.attention import attend
 from mrtools.models.products import linear
 from mrtools.models.symbols import UNK
 from mrtools.models.transformer import Architecture, Stack, Transformer, causal_mask, padding_mask, to_bias
@@ -86,6 +87,18 @@ def test_products_and_the_loss_have_torchs_values_and_gradients(inner):
     torch.testing.assert_close(
         [ours, *torch.autograd.grad(ours, inputs)], [theirs, *torch.autograd.grad(theirs, inputs)]
     )
+
+
+@pytest.mark.parametrize(("queries", "slots", "channels"), [(1, 1, 16), (1, 37, 64), (5, 60, 32)])
+def test_attention_for_decoding_equals_torchs(queries, slots, channels, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    torch.manual_seed(0)
+    query = torch.randn(3, queries, 4, channels).transpose(1, 2)
+    keys, values = torch.randn(2, 3, 4, slots + 9, channels)[..., :slots, :]  # as a cache gives them
+    mask = (torch.rand(3, 1, queries, slots) < 0.5) | (torch.arange(slots) == 0)
+    expected = torch.nn.functional.scaled_dot_product_attention(query, keys, values, mask).transpose(1, 2).flatten(2)
+    with torch.inference_mode():
+        torch.testing.assert_close(attend(query, keys, values, torch.where(mask, 0, -torch.inf)), expected)
 
 
 def test_the_optimiser_follows_torchs_muon_and_adam():

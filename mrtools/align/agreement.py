@@ -7,13 +7,13 @@ import numpy as np
 from mrtools.align import hmm
 from mrtools.align.corpus import Side
 from mrtools.align.jumps import JUMPS_SHAPE, Transitions
-from mrtools.align.lanes import LANES, Floats, aligned, matrix, padded, store, zeros
 from mrtools.align.lexicon import Lexicon, damp_crowded, model_one, to_odds, weigh_evidence
 from mrtools.align.linking import put_links
 from mrtools.align.numbering import Ids
 from mrtools.align.spelling import Keys
 from mrtools.align.table import Search, find_pairs
 from mrtools.kernels import helper, kernel
+from mrtools.lanes import LANES, Floats, aligned, matrix, padded, store, zeros
 
 MEAN_SHARE = np.float32(0.25)  # an HMM count is the product of the two posteriors, mixed with this much of their mean
 MIN_PRODUCT, MIN_MIXED = np.float32(0.0003), np.float32(0.003)  # a pair that never counts this much leaves the table

@@ -5,10 +5,10 @@ import numpy as np
 from mrtools.align.agreement import LINKS, POSTERIORS, infer
 from mrtools.align.corpus import Vocabulary, spell_block
 from mrtools.align.jumps import lay_out
-from mrtools.align.lanes import Floats
 from mrtools.align.lexicon import Lexicon
 from mrtools.align.linking import with_links
 from mrtools.align.table import Table
+from mrtools.lanes import Floats
 from mrtools.stream.block import Block
 from mrtools.stream.column import offsets_of
 from mrtools.stream.links import Links

@@ -9,11 +9,11 @@ import numpy as np
 
 from mrtools.align.corpus import Vocabulary
 from mrtools.align.jumps import CLASSES
-from mrtools.align.lanes import LANES, Floats, add_up, load, store, zeros
 from mrtools.align.numbering import Ids
 from mrtools.align.spelling import Keys, likeness
 from mrtools.align.table import Table
 from mrtools.kernels import helper
+from mrtools.lanes import LANES, Floats, add_up, load, store, zeros
 
 SMOOTHING = np.float32(1)  # pseudo-counts that a word spreads over the other side's words by their frequency
 DISCOUNT = np.float32(0.3)  # shrinks small counts, which are mostly a sentence vouching for itself

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from mrtools.align.lanes import Floats
 from mrtools.align.numbering import Ids
 from mrtools.kernels import helper, kernel
+from mrtools.lanes import Floats
 from mrtools.stream.block import Block
 from mrtools.stream.links import Links
 from mrtools.stream.output import Output

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mrtools.align.lanes import Floats, clear, matrix
 from mrtools.align.numbering import Ids
 from mrtools.kernels import helper, kernel
+from mrtools.lanes import Floats, clear, matrix
 from mrtools.stream.column import Ints, Mask
 
 

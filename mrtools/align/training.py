@@ -9,10 +9,10 @@ from mrtools.align.agreement import HMM_COUNTS, MODEL_ONE_COUNTS, Findings, infe
 from mrtools.align.cooccurrence import count_cooccurrences
 from mrtools.align.corpus import Corpus
 from mrtools.align.jumps import Transitions, estimate_jumps, first_jumps, lay_out
-from mrtools.align.lanes import Floats
 from mrtools.align.lexicon import Lexicon
 from mrtools.align.table import Table
 from mrtools.kernels import kernel
+from mrtools.lanes import Floats
 from mrtools.notices import Progress, no_progress
 from mrtools.parallel import ordered_map
 from mrtools.stream.column import divide, offsets_of

@@ -10,7 +10,7 @@ from mrtools import __version__
 from mrtools.errors import DataError
 from mrtools.stream.block import Block
 from mrtools.stream.column import Ints, Mask
-from mrtools.stream.links import unpack_keys
+from mrtools.stream.links import sorted_once, unpack_keys
 
 _ENOUGH_TO_JUDGE_BASE = 100
 
@@ -71,7 +71,7 @@ def score(gold_blocks: Iterable[Block], blocks: Iterable[Block]) -> Score:
     scored = ~(gold.skipped | found.skipped)
     _check_fit(gold, found, scored)
     sure, allowed, links = (keys[scored[unpack_keys(keys)[0]]] for keys in (gold.sure, gold.every, found.every))
-    hits = (len(np.intersect1d(links, keys)) for keys in (sure, allowed))
+    hits = (len(np.intersect1d(links, keys, assume_unique=True)) for keys in (sure, allowed))
     return Score(int(scored.sum()), int((~scored).sum()), found.total - count, len(links), len(sure), *hits)
 
 
@@ -89,7 +89,7 @@ def _gather(blocks: Iterable[Block], limit: int | None) -> _Alignments:
             sure.append(block.links.keys(total))
             possible.append(block.possible.keys(total))
         total += len(block)
-    every = np.unique(np.concatenate(sure + possible))
+    every = sorted_once(np.concatenate(sure + possible))
     links = (keys[unpack_keys(keys)[0] < (limit or total)] for keys in (np.concatenate(sure), every))
     by_line = np.hstack(lengths)[:, :limit], targets, np.concatenate(skipped)[:limit]
     return _Alignments(places, *by_line, next(links), next(links), total)
@@ -105,7 +105,7 @@ def _check_fit(gold: _Alignments, found: _Alignments, scored: Mask) -> None:
             f"{found.places[line]}: {ours} tokens, but {gold.places[line]} has {theirs}; "
             "the gold pairs must come first, with the gold file's tokens"
         )
-    for line in np.flatnonzero(scored).tolist():
+    for line in (line for line in np.flatnonzero(scored).tolist() if found.targets[line] != gold.targets[line]):
         words, gold_words = (side.targets[line].split() for side in (found, gold))
         if words != gold_words and sorted(words) == sorted(gold_words):
             raise DataError(

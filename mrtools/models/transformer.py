@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from mrtools.models.attention import attend
 from mrtools.models.products import linear
 from mrtools.models.symbols import PAD, POSITIONS
 
@@ -106,12 +107,12 @@ class Layer(nn.Module):
         def attend_to_self(x: Tensor) -> Tensor:
             parts = self.split(self.self_in(x), 3)
             query, keys, values = (parts[0], *recall(parts[1:])) if recall else parts.unbind()
-            return self.self_out(_attend(query, keys, values, bias))
+            return self.self_out(attend(query, keys, values, bias))
 
         def attend_to_source(x: Tensor) -> Tensor:
             assert memory
             keys, values = memory[0].unbind()
-            return self.cross_out(_attend(self.split(self.cross_query(x), 1).squeeze(0), keys, values, memory[1]))
+            return self.cross_out(attend(self.split(self.cross_query(x), 1).squeeze(0), keys, values, memory[1]))
 
         def residual(x: Tensor, norm: nn.LayerNorm, branch: Callable[[Tensor], Tensor]) -> Tensor:
             change = branch(norm(x) if self.stack.pre_norm else x)
@@ -126,15 +127,6 @@ class Layer(nn.Module):
         if memory:
             x = residual(x, self.cross_norm, attend_to_source)
         return residual(x, self.feed_norm, feed_forward)
-
-
-def _attend(query: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
-    """The fused kernel, except where a CPU's is slower than plain products: on short rows, and in bfloat16."""
-    if query.is_cpu and (min(query.shape[2], keys.shape[2]) <= 48 or query.dtype == torch.bfloat16):
-        mixed = bias.add(query @ keys.mT, alpha=query.shape[3] ** -0.5).softmax(3) @ values
-    else:
-        mixed = functional.scaled_dot_product_attention(query, keys, values, bias)
-    return mixed.transpose(1, 2).flatten(2)
 
 
 class Transformer(nn.Module):

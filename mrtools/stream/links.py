@@ -35,9 +35,7 @@ class Links(NamedTuple):
     @classmethod
     def collect(cls, lines: Ints, source: Ints, target: Ints, line_count: int) -> "Links":
         """From links in any order, with repeats."""
-        keys = _pack(lines, source, target)
-        keys.sort()
-        lines, source, target = unpack_keys(keys[np.diff(keys, prepend=-1) != 0])
+        lines, source, target = unpack_keys(sorted_once(_pack(lines, source, target)))
         return cls(source, target, offsets_of(np.bincount(lines, minlength=line_count)))
 
     @property
@@ -62,6 +60,12 @@ class Links(NamedTuple):
 
 def _pack(lines: Ints, source: Ints, target: Ints) -> Ints:
     return (lines << NUMBER_BITS | source) << NUMBER_BITS | target
+
+
+def sorted_once(keys: Ints) -> Ints:
+    """`np.unique`, which hashes, takes many times as long on keys that are nearly in order."""
+    keys = np.sort(keys)
+    return keys[np.diff(keys, prepend=-1) != 0]
 
 
 def unpack_keys(keys: Ints) -> tuple[Ints, Ints, Ints]:
