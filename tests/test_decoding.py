@@ -9,7 +9,7 @@ from random import Random
 import numpy as np
 import pytest
 import torch
-from support import refusal, tag
+from support import refusal, shell, tag
 
 from mrtools.decode.beam import beam_search
 from mrtools.decode.choice import BATCH_CHANNELS, best
@@ -125,6 +125,14 @@ def test_beam_search_equals_a_plain_one(toy, beam):
 def test_batching_changes_nothing(toy, options):
     translator = Translator(toy.model("waitk"), **options)
     assert translator.translate(toy.sources)[:8] == [translator.translate([words])[0] for words in toy.sources[:8]]
+
+
+def test_bfloat16_changes_few_lines(toy, known):
+    drafts = shell("sed -n 1,100p | mr-chunk | mr-reorder", known).out
+    toy.path("waitk"), toy.path("nat")
+    for command in "mr-translate -k 5", "mr-translate --model models/waitk --beam 3", "mr-refine --alpha 0.25":
+        exact, fast = (toy.shell(f"{command} --precision {name}", drafts).rows for name in ("float32", "bfloat16"))
+        assert sum(a != b for a, b in zip(exact, fast, strict=True)) <= 15
 
 
 def test_batches_on_threads_of_their_own_change_nothing(toy, monkeypatch):

@@ -132,6 +132,8 @@ def test_a_huge_line_ends_soon_in_little_memory(name, run, unit):
     result = run("".join(LINES) + line(text, text) + PLAIN, status=None, preexec_fn=cap)
     if unit == "a ab":
         assert result.status == 1 and "in:8: the line is longer than 32 MiB" in result.messages[-1]
+    elif name == "score":
+        assert result.status == 1 and "in:8: the translation or its reference has over" in result.messages[-1]
     else:
         assert result.status == 0, result.messages
         assert name not in FILTERS or len(result.rows) == len(LINES) + 2

@@ -16,9 +16,10 @@ from mrtools.decode.strangeness import warn_of_strange_text
 from mrtools.models.devices import side_by_side
 from mrtools.models.model import Model
 from mrtools.models.symbols import MAX_PIECES, by_length
-from mrtools.stream.block import MAX_TOKENS, Block
+from mrtools.stream.block import Block, past_limits
 from mrtools.stream.column import Column
 from mrtools.stream.output import Output, lines_read
+from mrtools.stream.tokens import split_tokens
 from mrtools.text.respace import respace_sides
 from mrtools.text.words import tokenize
 
@@ -76,10 +77,9 @@ class Translator:
         warn_of_strange_text(self.model, block, sides=1)
         rows = ~block.malformed
         lines = respace_sides(block.lines, rows, tokenize, (self.model.segments[0], False))
-        sentences = lines.source.only(rows).to_words()
-        short = [words if len(words) <= MAX_TOKENS else [] for words in sentences]
-        results = self.translate(short)
-        too_long = np.array([r is None or len(s) > MAX_TOKENS for r, s in zip(results, sentences, strict=True)], bool)
+        too_long = rows & past_limits(lines.source, split_tokens(lines.source).counts)
+        results = self.translate(lines.source.only(rows & ~too_long).to_words())
+        too_long |= np.array([result is None for result in results], bool)
         found = [result or Translation([], []) for result in results]
         text = Column.of(" ".join(words).encode() for words, _ in found)
         delays = Column.of(" ".join(map(str, delays)).encode() for _, delays in found)

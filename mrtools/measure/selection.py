@@ -9,7 +9,7 @@ from fractions import Fraction
 import numpy as np
 
 from mrtools.measure.stutter import stutters
-from mrtools.stream.block import Block
+from mrtools.stream.block import MAX_BYTES, Block
 from mrtools.stream.column import Column
 from mrtools.stream.files import BATCH_BYTES
 from mrtools.stream.lines import Lines
@@ -30,9 +30,10 @@ def score_block(block: Block, score: Score, again: bool) -> Output:
     lost = (block.target.counts == 0) & (lines.tag("ref")[0].sizes > 0) & ~block.malformed
     candidates = block.workable | lost
     fresh = candidates & (again | lost | ~lines.tag("bertscore")[1])
-    rows = np.flatnonzero(fresh & ~lost)
+    too_long = fresh & ~lost & (lines.tag("ref")[0].sizes > MAX_BYTES)
+    rows = np.flatnonzero(fresh & ~lost & ~too_long)
     scores = dict(zip(rows.tolist(), score(*_texts(lines.take(rows))) if len(rows) else [], strict=True))
-    too_long = np.array([scores.get(row, 0) is None for row in range(len(block))], bool)
+    too_long |= np.array([scores.get(row, 0) is None for row in range(len(block))], bool)
     printed = Column.of(b"%.*f" % (DECIMALS, scores.get(row) or 0) for row in range(len(block)))
     lines = lines.with_tag("skip", b"filter:empty", block.empty & ~lost)
     lines = lines.with_tag("skip", b"filter:too-long", block.too_long | too_long)

@@ -12,6 +12,8 @@ from mrtools.notices import logger
 from mrtools.stream.block import Block
 from mrtools.text.words import tokenize
 
+MAX_CHARACTERS = 500_000  # a document fits; MeCab and the n-grams take a kilobyte for each
+
 
 @dataclass
 class System:
@@ -54,6 +56,8 @@ class System:
                 raise DataError(f"{place}: some lines have mr:delays and some do not")
             self.hypotheses.append(" ".join(hypotheses[row]))
             self.references.append(" ".join(wanted[row]) if references is None else references[first + row])
+            if max(len(self.hypotheses[-1]), len(self.references[-1])) > MAX_CHARACTERS:
+                raise DataError(f"{place}: the translation or its reference has over {MAX_CHARACTERS:,} characters")
 
 
 def read_references(blocks: Iterable[Block]) -> list[str]:

@@ -12,6 +12,11 @@ from mrtools.stream.links import Links, parse_links
 from mrtools.stream.tokens import Tokens, split_tokens
 
 MAX_TOKENS = 1000
+MAX_BYTES = 100_000  # of a side; subword models take seconds and gigabytes over one huge token
+
+
+def past_limits(side: Column, tokens: Ints) -> Mask:
+    return (tokens > MAX_TOKENS) | (side.sizes > MAX_BYTES)
 
 
 @dataclass(frozen=True)
@@ -89,7 +94,8 @@ class Block:
 
     @property
     def too_long(self) -> Mask:
-        return ~self.skipped & ~self.empty & (np.maximum(self.source.counts, self.target.counts) > MAX_TOKENS)
+        past = past_limits(self.lines.source, self.source.counts) | past_limits(self.lines.target, self.target.counts)
+        return ~self.skipped & ~self.empty & past
 
     @property
     def workable(self) -> Mask:

@@ -38,7 +38,8 @@ def find_faults(block: Block, data: bytes) -> Ints:
         tests[Fault.NO_TAB] = (width == 1) & np.array([b" ||| " in text for text in block.lines.source.to_list()], bool)
     if rules.needs == "order" and block.chunks:
         lines, falls = block.target.lines, np.diff(block.chunks.target) < 0
-        tests[Fault.UNORDERED] = np.bincount(lines[1:][falls & (np.diff(lines) == 0)], minlength=len(block)) > 0
+        unordered = np.bincount(lines[1:][falls & (np.diff(lines) == 0)], minlength=len(block)) > 0
+        tests[Fault.UNORDERED] = block.workable & unordered
     if rules.needs == "ref":
         scores, scored = block.lines.tag("bertscore")
         tests[Fault.NO_REF] = block.workable & ~block.lines.tag("ref")[1]
