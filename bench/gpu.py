@@ -3,6 +3,7 @@
 import json
 import os
 import time
+import timeit
 from pathlib import Path
 from shlex import quote
 
@@ -10,7 +11,8 @@ from harness import HERE, row, run, table
 
 DEVICE = os.environ.get("MRTOOLS_TEST_DEVICE", "cuda")
 # Small enough for a processor, where it only shows that the benchmark runs.
-SIZE, PAIRS, STEPS = ("base", 200_000, 400) if DEVICE.startswith("cuda") else ("tiny", 1000, 20)
+SIZE, PAIRS, STEPS = ("base", 200_000, 400) if DEVICE.startswith("cuda") else ("tiny", 100, 20)
+PRECISIONS = "float32", "bfloat16"
 
 
 def eager_rate(folder: str, tokens: int) -> float:
@@ -37,6 +39,24 @@ def eager_rate(folder: str, tokens: int) -> float:
     return 10 * words.numel() / (times[-1] - times[-11])
 
 
+def peak_products() -> float:
+    """Multiplications and additions a second, of one large product in bfloat16."""
+    import torch
+
+    x = torch.randn(*[8192 if DEVICE.startswith("cuda") else 512] * 2, dtype=torch.bfloat16, device=DEVICE)
+    return 2 * len(x) ** 3 / min(timeit.repeat(lambda: (x @ x)[0, 0].item(), number=1, repeat=10))
+
+
+def write_encoder(folder: str) -> None:
+    """Of multilingual BERT's shape, untrained, and with a piece for each letter, of which real text has fewer."""
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    letters = sorted(set(Path("synthetic.tsv").read_text()) - set(" \t\n"))
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{letter}" for letter in letters)]
+    BertTokenizer(vocab={piece: at for at, piece in enumerate(pieces)}, do_lower_case=False).save_pretrained(folder)
+    BertModel(BertConfig(len(pieces), *(() if DEVICE.startswith("cuda") else (48,)))).save_pretrained(folder)
+
+
 def gpu(_: Path) -> None:
     import torch
 
@@ -50,23 +70,34 @@ def gpu(_: Path) -> None:
     run(
         f"python {quote(str(HERE.parent / 'demo/sample.py'))} {PAIRS} >synthetic.tsv; head -n 50 synthetic.tsv >few.tsv"
     )
+    rates = {}
     for kind in "waitk", "nat":
         options = f"--size {SIZE} --steps {STEPS} --validate-every {STEPS // 2} --dev few.tsv --device {DEVICE}"
         run(f"mr-{kind}-train {options} --overwrite -o gpu-{kind} synthetic.tsv")
         log = list(map(json.loads, Path(f"gpu-{kind}/log.jsonl").read_text().splitlines()))
         first, last = log[-3:-1] if len(log) > 3 else log  # between validations, if the log allows
-        row(
-            [
-                f"`mr-{kind}-train`",
-                f"{(last['tokens'] - first['tokens']) / (last['seconds'] - first['seconds']):,.0f} tokens",
-            ]
-        )
-    row(["eager `torch.nn.Transformer`", f"{eager_rate('gpu-waitk', SIZES[SIZE].batch_tokens):,.0f} tokens"])
+        rates[kind] = (last["tokens"] - first["tokens"]) / (last["seconds"] - first["seconds"])
+        row([f"`mr-{kind}-train`", f"{rates[kind]:,.0f} tokens"])
+    eager, weights = eager_rate("gpu-waitk", SIZES[SIZE].batch_tokens), Path("gpu-waitk/weights.safetensors")
+    row(["eager `torch.nn.Transformer`", f"{eager:,.0f} tokens (`mr-waitk-train`: {rates['waitk'] / eager:.1f}x)"])
+    # Six operations for each weight and token, and four bytes a weight.
+    row(
+        [
+            "`mr-waitk-train`'s share of the peak",
+            f"{1.5 * weights.stat().st_size * rates['waitk'] / peak_products():.1%}",
+        ]
+    )
+    write_encoder("encoder")
     run("mr-chunk synthetic.tsv | mr-reorder >drafts.tsv")
     for command in (
-        "mr-translate --model gpu-waitk -k 6",
-        "mr-translate --model gpu-waitk --beam 5",
-        "mr-refine --nat gpu-nat",
-        "mr-refine --nat gpu-nat --at gpu-waitk --alpha 0.25",
+        "mr-translate --model gpu-waitk -k 6 {}",
+        "mr-translate --model gpu-waitk --beam 5 {}",
+        "mr-refine --nat gpu-nat {}",
+        "mr-refine --nat gpu-nat --at gpu-waitk --alpha 0.25 {} | mr-filter-bertscore --model encoder {}",
+        "mr-filter-bertscore --model encoder {}",
+        "mr-align --encoder encoder {}",
     ):
-        row([f"`{command}`", f"{PAIRS / run(f'{command} --device {DEVICE} drafts.tsv >/dev/null').seconds:,.0f} pairs"])
+        runs = (command.replace("{}", f"--device {DEVICE} --precision {name}") for name in PRECISIONS)
+        found = (PAIRS / run(f"{{ {line}; }} <drafts.tsv >/dev/null").seconds for line in runs)
+        cells = (f"{rate:,.0f} pairs in {name}" for rate, name in zip(found, PRECISIONS, strict=True))
+        row([f"`{command.replace(' {}', '')}`".replace("|", r"\|"), ", ".join(cells)])

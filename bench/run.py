@@ -8,6 +8,7 @@ from pathlib import Path
 from shlex import quote
 
 from alignment import filters, find_peers, quality, raw, scale, speed, startup
+from commands import cores, corpus_commands, neural_commands
 from diagnostics import measures, truth
 from gpu import gpu
 from harness import HERE, run
@@ -15,7 +16,7 @@ from refinement import latencies, mending, refinement, refining
 from translation import decoding, learning, training
 
 _PARTS = speed, quality, filters, startup, raw, scale, measures, truth, training, learning, decoding
-_PARTS += latencies, mending, refinement, refining, gpu
+_PARTS += latencies, mending, refinement, refining, corpus_commands, neural_commands, cores, gpu
 PARTS: dict[str, Callable[[Path], None]] = {part.__name__: part for part in _PARTS}
 
 
