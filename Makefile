@@ -13,8 +13,8 @@ test: $(READY)
 	.venv/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 
 # Without a corpus of yours, on the synthetic sample.
-study: $(READY) $(if $(TRAIN),,build/sample/train.tsv)
-	@PATH="$(BIN):$$PATH" $(MAKE) -f recipes/Makefile $(if $(TRAIN),,TRAIN=build/sample/train.tsv DEV=build/sample/dev.tsv TEST=build/sample/test.tsv)
+study: $(READY) $(if $(TRAIN)$(DEV)$(TEST),,build/sample/train.tsv)
+	@PATH="$(BIN):$$PATH" $(MAKE) -f recipes/Makefile $(if $(TRAIN)$(DEV)$(TEST),,TRAIN=build/sample/train.tsv DEV=build/sample/dev.tsv TEST=build/sample/test.tsv)
 
 build/sample/train.tsv: | $(READY)
 	mkdir -p $(@D)

@@ -1,6 +1,6 @@
 # The study of Han et al. (WMT 2021), from a corpus to a table and a plot. docs/recipes.md has the variables.
 #
-#     make -f recipes/Makefile -j 2 PROFILE=cpu TRAIN="train.en train.ko" DEV=dev.tsv TEST=test.tsv OUT=enko
+#     make -f recipes/Makefile -j 2 PROFILE=cpu TRAIN="train.en train.ko" DEV=dev.tsv TEST=test.tsv OUT=build/enko
 
 here := $(dir $(lastword $(MAKEFILE_LIST)))
 
@@ -17,11 +17,12 @@ LAUNCH =
 TRAINER =
 PRECISION = auto
 
-$(if $(wildcard $(here)profiles/$(PROFILE).mk),,$(error no such PROFILE: $(PROFILE); choose smoke, cpu or paper))
-include $(here)profiles/$(PROFILE).mk $(here)names.mk $(here)settings.mk
-
 SHELL = bash
 .SHELLFLAGS = -euo pipefail -c
+
+$(if $(wildcard $(here)profiles/$(PROFILE).mk),,$(error no such PROFILE: $(PROFILE); choose smoke, cpu or paper))
+include $(here)profiles/$(PROFILE).mk $(here)check.mk $(here)names.mk $(here)settings.mk
+
 MAKEFLAGS += --no-builtin-rules
 .SECONDEXPANSION:
 .DEFAULT_GOAL = results
@@ -32,7 +33,7 @@ export SHARDS LAUNCH
 # torch's threads wait by spinning, so jobs on this machine share the cores out.
 ifeq ($(LAUNCH)$(TRAINER)$(OMP_NUM_THREADS),)
 cores := $(shell nproc)
-jobs = $(or $(patsubst -j%,%,$(filter -j%,$(MAKEFLAGS))),1)
+jobs = $(if $(filter -j,$(MAKEFLAGS)),$(cores),$(or $(patsubst -j%,%,$(filter -j%,$(MAKEFLAGS))),1))
 export OMP_NUM_THREADS = $(shell echo $$(($(cores) > $(jobs) ? $(cores) / $(jobs) : 1)))
 endif
 
@@ -58,7 +59,7 @@ input.test := TEST
 input.online := ONLINE
 sets := train dev test $(if $(ONLINE),online)
 
-$(sets:%=$(OUT)/%/raw.tsv): $(OUT)/%/raw.tsv: $$($$(input.$$*)) $$(call uses,$$(input.$$*) SWAP)
+$(sets:%=$(OUT)/%/raw.tsv): $(OUT)/%/raw.tsv: $$(call uses,$$(input.$$*) SWAP)
 	@mkdir -p $(@D)
 	$(here)read-pairs $(if $(SWAP),target$(comma)source,source$(comma)target) $($(input.$*)) $(save)
 
@@ -84,10 +85,10 @@ $(refiner): $(root)/$(REFINER_CORPUS:%=%/)pairs.tsv $(texts) $(teacher) $(call u
 
 cap.make = $(call evenly,$(call argument,1),$<) $(save)
 
-distil.needs = $(teacher)
+distil.needs = $(teacher) $(call uses,PRECISION)
 distil.make = $(call sharded,mr-translate --model $(dir $(teacher)) --beam 5 $(neural))
 
-pseudo.needs = $(teacher)
+pseudo.needs = $(distil.needs)
 pseudo.make = $(call sharded,mr-translate --model $(dir $(teacher)) -k $(call argument,1) $(neural))
 
 reorder = $(call sharded,cut -f1-2 | mr-align --model $(aligner) | mr-chunk $1 | mr-reorder $2)
@@ -102,21 +103,19 @@ optimal.make = $(call reorder,--mode optimal -k $(call argument,1) --rate $(file
 
 voter = $(if $(FINE_TUNE),$(baseline),$(call model,offline,$(call argument,3))/config.json)
 vote = --alpha $(call argument,2) --at $(dir $(voter)) --at-k $(call argument,3)
-refined.needs = $(refiner) $(if $(call argument,2),$(voter))
+refined.needs = $(refiner) $(call uses,PRECISION) $(if $(call argument,2),$(voter))
 refined.make = $(call sharded,mr-refine --nat $(dir $(refiner)) $(if $(call argument,2),$(vote)) $(neural) \
     --prefix $(patsubst both,fixed$(comma)free,$(call argument,1)))
 
-scored.needs = $(call uses,SCORER)
+scored.needs = $(call uses,SCORER PRECISION)
 scored.make = $(call sharded,mr-filter-bertscore --score-only $(SCORER) $(neural))
 
 kept.needs = $(call uses,FILTER)
 kept.make = awk '$(if $(call argument,1),/\tmr:variant=([^\t]*$(comma))?$(call argument,1)(\t|$$)/,1)' $< \
     | mr-filter-bertscore $(FILTER) $(save)
 
-mix.make = mr-cut source,target,skip $< | awk -F '\t' -v OFS='\t' -v tag=$(if $(call argument,2),'§ ') \
-    '$$1 != "" && $$2 != "" && $$3 == "" { print tag $$1, $$2 }' >$@.once \
-    && $(call evenly,$(if $(filter all,$(call argument,1)),,$$(awk 'END { print int(NR * $(call argument,1)) }' \
-    $(root)/pairs.tsv)) -v repeat=1,$@.once) $(save) && rm $@.once
+mix.needs = $(root)/pairs.tsv
+mix.make = $(here)mix-in $(call argument,1) $(root)/pairs.tsv $< $(save)
 
 corpora: $(leaves:%=%/pairs.tsv)
 
@@ -130,7 +129,7 @@ start := $(if $(FINE_TUNE),$(baseline),$(teacher))
 
 $(models:%=%/config.json): %/config.json: $(texts) $$(dir $$*)pairs.tsv $(start) $(call uses,STUDENT FINE_TUNE)
 	$(call train,waitk) $(call start_from,$(start)) $(STUDENT) -k $(call argument,1) --seed $(call argument,2) \
-	    $(filter $(root)/pairs.tsv $(dir $*)pairs.tsv,$^)
+	    $(call distinct,$(root)/pairs.tsv $(dir $*)pairs.tsv)
 
 $(dev_scores): %.bleu: $$(@D)/config.json
 	mr-translate --model $(@D) -k $(notdir $*) $(OUT)/dev/pairs.tsv | mr-score | awk '$$1 == "bleu" { print $$2 }' $(save)
@@ -162,18 +161,18 @@ $(points:%=%/online.json): %/online.json: %/test.tsv $$(against) $(OUT)/online/s
 
 # All of a system's outputs in one run, and by source, which is then encoded once.
 $(systems:%=$(OUT)/systems/%/$(SPLIT).links): $(OUT)/systems/%/$(SPLIT).links: \
-        $$(addsuffix /$(SPLIT).tsv,$$(call points_of,$$*)) $(call uses,ENCODER MEASURED KS)
+        $$(addsuffix /$(SPLIT).tsv,$$(call points_of,$$*)) $(call uses,ENCODER PRECISION MEASURED KS)
 	for k in $(call ks_of,$*); do $(call evenly,$(MEASURED),$(@D)/$$k/$(SPLIT).tsv) | cut -f1-2 \
 	    | sed "s/$$/\t\tmr:k=$$k/"; done | LC_ALL=C sort | $(realign) $(save)
 
 $(points:%=%/$(SPLIT).tau.json): %/$(SPLIT).tau.json: $$(dir $$*)$(SPLIT).links
 	awk '/\tmr:k=$(k)(\t|$$)/' $< | mr-tau --json $(save)
 
-$(leaves:%=%/sample.links): %/sample.links: %/pairs.tsv $(call uses,ENCODER MEASURED)
+$(leaves:%=%/sample.links): %/sample.links: %/pairs.tsv $(call uses,ENCODER PRECISION MEASURED)
 	$(call evenly,$(MEASURED),$<) | cut -f1-2 | $(realign) $(save)
 
 $(OUT)/rate: $(root)/pairs.tsv
-	awk -F '\t' '{ s += split($$1, a, " "); t += split($$2, a, " ") } END { print t "/" s }' $< $(save)
+	awk -F '\t' '{ s += split($$1, a, " "); t += split($$2, a, " ") } END { printf "%.0f/%.0f", t, s }' $< $(save)
 
 # Three objects: the order at a rate of 1 and at the corpus's, and the repetition.
 $(leaves:%=%/measures.jsonl): %/measures.jsonl: %/sample.links %/pairs.tsv $(OUT)/rate $(call uses,KS)
@@ -184,6 +183,8 @@ $(leaves:%=%/measures.jsonl): %/measures.jsonl: %/sample.links %/pairs.tsv $(OUT
 
 measures := $(SPLIT).json $(if $(ENCODER),$(SPLIT).tau.json) $(if $(ONLINE),$(if $(filter test,$(SPLIT)),online.json))
 
+# By the Python that the commands are installed in.
 results: $(foreach name,$(measures),$(points:%=%/$(name))) $(if $(ENCODER),$(leaves:%=%/measures.jsonl))
-	@$(or $(PYTHON),python3) $(here)report.py $(OUT) $(SPLIT) $(points) --measures $(measures)
+	@PATH=$$(dirname "$$(realpath "$$(command -v mr-score)")"):$$PATH PYTHONPATH=$(here).. \
+	    python3 $(here)report.py $(OUT) $(SPLIT) $(points) --measures $(measures)
 	@cat $(OUT)/$(SPLIT)/results.md

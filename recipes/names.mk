@@ -1,12 +1,8 @@
 # From a system's name, such as optimal-2+nat, to the folders of its corpora, models and results.
 
-comma := ,
-space := $() $()
-commas = $(subst $(space),$(comma),$(strip $1))
-quote = '$(subst ','\'',$1)'
-
+distinct = $(if $1,$(firstword $1) $(call distinct,$(filter-out $(firstword $1),$1)))
 root := $(OUT)/train
-systems := offline $(filter-out offline,$(SYSTEMS))
+systems := $(call distinct,offline $(SYSTEMS))
 
 parts = $(subst +, ,$1)
 field = $(word $2,$(subst -, ,$1))
@@ -24,20 +20,14 @@ optimal.path = /optimal-$(or $(call field,$1,2),$2)$(cap)
 nat.path = $(call refine,$(call field,$1,2),,$3)
 at.path = $(call refine,$(call field,$1,3),-$(call field,$1,2)-$2,$3)
 
-known := offline full distil pseudo pseudo-% align align-% fixed fixed-% optimal optimal-% \
-    nat nat-fixed nat-free nat-both at-% mix-% tag seed-%
-unknown := $(filter-out $(known),$(call parts,$(systems)))
-$(if $(unknown),$(error SYSTEMS: no such part: $(unknown); docs/recipes.md lists them))
-
 # Each takes a system, a k and a prefix.
 corpus = $(root)$(subst $(space),,$(foreach part,$(call parts,$1),$(call \
     $(call field,$(part),1).path,$(part),$(if $(ONE_MODEL),$(ONE_K),$2),$3)))
-mixing = /mix-$(or $(call option,$1,mix),$(ADDED))$(if $(filter tag,$(call parts,$1)),-tag)
+mixing = /mix-$(or $(call option,$1,mix),$(ADDED))
 model = $(corpus)$(if $(filter $(root),$(corpus)),,$(mixing))/model-$(if \
     $(filter inf,$2),inf,$(or $(ONE_MODEL),$2))-$(or $(call option,$1,seed),1)
 
 # A system that names no prefix has three models to choose from.
-distinct = $(if $1,$(firstword $1) $(call distinct,$(filter-out $(firstword $1),$1)))
 for_prefixes = $(strip $(call distinct,$(foreach prefix,fixed free both,$(call $1,$2,$3,$(prefix)))))
 dev_scores_of = $(if $(word 2,$1),$(addsuffix /$2.bleu,$1))
 

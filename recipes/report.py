@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -94,8 +95,8 @@ def corpus_table(points: list[Point]) -> Iterator[str]:
     rows = []
     for (system, corpus), own in users.items():
         plain, paced, repetition = map(json.loads, (corpus / "measures.jsonl").read_text().splitlines())
-        prefix = {"kept-fixed": ", fixed", "kept-free": ", free"}.get(corpus.name, "")
-        prefix = ", both" if corpus.parts[-3].startswith("refined-both") and not prefix else prefix
+        chosen = re.search(r"/refined-both[^/]*/scored/kept-?(\w*)$", str(corpus))
+        prefix = f", {chosen[1] or 'both'}" if chosen else ""
         guessed = (f"{shown(plain[f'k_ar_{k}'], '.1%')} ({shown(paced[f'k_ar_{k}'], '.1%')})" for k in ks)
         repeats = (shown(repetition[f"seq_rep_{n}"], ".3f") for n in (1, 2))
         name = f"`{system}`{prefix}" + (f" (k={','.join(own)})" if own != ks else "")

@@ -14,6 +14,7 @@ from support import refusal, shell, tag
 from mrtools.decode.beam import beam_search
 from mrtools.decode.choice import BATCH_CHANNELS, best
 from mrtools.decode.translator import Translator
+from mrtools.models import storage
 from mrtools.models.symbols import BOS, EOS, PAD, UNK
 from mrtools.models.transformer import causal_mask, padding_mask, prefix_mask
 from mrtools.train.corpus import Corpus
@@ -129,7 +130,8 @@ def test_batching_changes_nothing(toy, options):
 
 def test_bfloat16_changes_few_lines(toy, known):
     drafts = shell("sed -n 1,100p | mr-chunk | mr-reorder", known).out
-    toy.path("waitk"), toy.path("nat")
+    for kind in "waitk", "nat":
+        assert storage.load(toy.path(kind), precision="bfloat16").network.output.dtype == torch.bfloat16
     for command in "mr-translate -k 5", "mr-translate --model models/waitk --beam 3", "mr-refine --alpha 0.25":
         exact, fast = (toy.shell(f"{command} --precision {name}", drafts).rows for name in ("float32", "bfloat16"))
         assert sum(a != b for a, b in zip(exact, fast, strict=True)) <= 15

@@ -77,7 +77,8 @@ def test_saving_an_aligner_killed_at_random_moments(pairs, tmp_path):
         time.sleep(random.uniform(0, 0.01 if kills % 2 else 0.6))
         kills += kill(process)
         found.add((tmp_path / "model").read_bytes())
-    assert found == {old, new}
+    assert found <= {old, new}
+    shell("mr-align --save model in && cmp model whole", cwd=tmp_path)
 
 
 def apart(options, command):

@@ -65,7 +65,7 @@ def good_lines(random, number):
 
 
 def test_the_stream(tmp_path):
-    aligner = storage.load(FIXTURES / "format1.aligner")
+    aligner, worked = storage.load(FIXTURES / "format1.aligner"), 0
     for random in rounds(100):
         data = b"".join(mutate(line.encode() + b"\n", random) for line in good_lines(random, 100))
         (tmp_path / "in").write_bytes(mutate(gzip.compress(data, mtime=0), random) if random.random() < 0.2 else data)
@@ -85,6 +85,8 @@ def test_the_stream(tmp_path):
             if needs == "chunks":
                 written.append(reorder_block(block).lines.to_bytes())
             assert {text.count(b"\n") for text in written} == {len(block)}
+            worked += block.workable.sum()
+    assert worked > 50
 
 
 def test_links_are_read_as_a_regular_expression_reads_them():

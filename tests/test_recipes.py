@@ -65,6 +65,24 @@ def test_evenly_spaced_lines(wanted, expected):
     assert shell(f"seq 4 | awk -v lines=4 -v wanted={wanted} -f {RECIPES}/evenly.awk").out.split() == expected.split()
 
 
+def test_mixing_repeats_or_thins_the_usable_pairs(tmp_path):
+    (tmp_path / "added").write_text("a\tx\t0-0\tmr:ref=r\nb\t\nc\tz\t\tmr:skip=a:b\nd\tw\n")
+    for ratio, expected in ("all", "ad"), ("1", "aadd"), ("0.25", "d"):
+        rows = shell(f"seq 4 >original; {RECIPES}/mix-in {ratio} original added", cwd=tmp_path).rows
+        assert rows == [[source, {"a": "x", "d": "w"}[source]] for source in expected]
+    assert "no pairs to add" in shell(f"{RECIPES}/mix-in 1 original /dev/null", status=1, cwd=tmp_path).messages[-1]
+
+
+def test_the_best_model_on_dev_is_chosen(make, tmp_path):
+    kept = "train/align/cap-100/refined-both/scored/kept"
+    models = [f"out/{kept}{prefix}/mix-all/model-4,8-1" for prefix in ("-fixed", "-free", "")]
+    for model, bleu in zip(models, ("9.5", "10.25", "10.1"), strict=True):
+        shell(f"mkdir -p {model}; touch {model}/config.json; echo {bleu} >{model}/4.bleu", cwd=tmp_path)
+    made = " ".join(f"--old-file {model}/{name}" for model in models for name in ("config.json", "4.bleu"))
+    make(f"{made} out/systems/align+nat/4/choice")
+    assert "out/" + (tmp_path / "out/systems/align+nat/4/choice").read_text() == models[1] + "\n"
+
+
 def test_two_files_from_windows_equal_one_of_pairs(make, tmp_path):
     shell(
         r"cut -f2 pairs.tsv | sed 's/$/\r/' | gzip >ja.gz; (printf '\357\273\277'; cut -f1 pairs.tsv) >en", cwd=tmp_path
@@ -82,7 +100,12 @@ def test_two_files_from_windows_equal_one_of_pairs(make, tmp_path):
         ("TRAIN=en", "en:1: no tab"),
         ("TRAIN=missing", "there is no file missing"),
         ("DEV=", "DEV must name"),
-        ("SYSTEMS=align+nta", "no such part: nta"),
+        ("SYSTEMS=align+nta", "no such system: align+nta"),
+        ("SYSTEMS=align+at-fixed", "no such system"),
+        ("CANDIDATES=20,000", "digits alone"),
+        ("KS=4,8", "between spaces"),
+        ("KS=5", "must have each of KS=5"),
+        ("OUT=.", "a folder of its own"),
         ("PROFILE=gpu", "no such PROFILE"),
     ],
 )
@@ -95,7 +118,9 @@ def test_bad_input_is_named_and_nothing_counts_as_built(make, tmp_path, argument
 def test_other_settings_are_refused_and_cost_nothing(make, tmp_path):
     make("out/train/pairs.tsv")
     assert "rm out/settings/SWAP" in make("SWAP=yes out/train/pairs.tsv", status=2).messages[0]
-    make("--question out/train/pairs.tsv")
+    make("SWAP=no --question out/train/pairs.tsv")
+    shell("sed 1d pairs.tsv >older; touch -d 2001-01-01 older", cwd=tmp_path)
+    assert "another TRAIN" in make("TRAIN=older out/train/pairs.tsv", status=2).messages[0]
     before = (tmp_path / "out/train/pairs.tsv").read_text().split("\n")[0].split("\t")
     (tmp_path / "out/settings/SWAP").unlink()
     make("SWAP=yes out/train/pairs.tsv")
@@ -103,11 +128,14 @@ def test_other_settings_are_refused_and_cost_nothing(make, tmp_path):
 
 
 def test_the_paper_profile_trains_the_papers_models(make):
-    plan = make("--dry-run PROFILE=paper TRAINER=torchrun").out.replace("\\\n", "").split("\n")
+    plan = make("--dry-run PROFILE=paper TRAINER=torchrun OUT=./out/").out.replace("\\\n", "").split("\n")
     students = [line for line in plan if line.startswith("torchrun mr-waitk-train")]
     # At five k: offline, distil, pseudo, fixed and align, and four systems with three prefixes; and the full model.
     assert len(students) == 5 * (5 + 4 * 3) + 1
-    assert all("--size base --steps 300000 --batch-tokens 12288" in line for line in students)
+    assert all("--size base" in line and "--steps 300000 --batch-tokens 12288" in line for line in students)
+    mixed = [line.split()[-2:] for line in students if "/mix-all/" in line]
+    assert len(mixed) == len(students) - 6
+    assert all(first == "out/train/pairs.tsv" and second.endswith("/mix-all/pairs.tsv") for first, second in mixed)
     assert len([line for line in students if "/fixed-8/" in line and " -k 8 " in line]) == 1
     assert [line.split()[-1] for line in plan if "mr-nat-train" in line] == ["out/train/distil/pairs.tsv"]
 

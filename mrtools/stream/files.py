@@ -45,7 +45,7 @@ def read_batches(file: BufferedReader, name: str) -> Iterator[Batch]:
 
 def _all_ends_in_cr(data: bytes) -> bool:
     """As old Macintosh spreadsheets save text. `paste` of such files adds one LF, after the last CR."""
-    return b"\n" not in data.removesuffix(b"\r\n") and bool(re.search(rb"\r[^\t\r\n]", data))
+    return b"\n" not in data.removesuffix(b"\r\n" * (b"\r\t" in data)) and bool(re.search(rb"\r[^\t\r\n]", data))
 
 
 def smaller(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
