@@ -132,3 +132,9 @@ def test_eight_commands_at_once_on_a_cold_cache(known, tmp_path):
 def test_a_hub_model_without_a_network(command, tmp_path):
     offline = apart("--net", f"HF_HOME={tmp_path} HF_HUB_CACHE={tmp_path} {command}")
     assert "cannot be loaded" in refusal(offline, "a\tb\t\tmr:ref=c\n")
+
+
+def test_a_cached_model_needs_no_network():
+    command, text = "mr-filter-bertscore --model distilbert-base-multilingual-cased", "a\tb\t\tmr:ref=c\n"
+    expected = shell(command, text).out
+    assert shell(apart("--net", command), text, timeout=60).out == expected

@@ -1,5 +1,6 @@
 """A pretrained encoder from a model hub or a folder: text to pieces, and pieces to the vectors of some layers."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain, pairwise
@@ -33,21 +34,13 @@ class Encoder:
     ) -> None:
         """`choose_layers` is given the model's depth. Layer 0 is the embeddings."""
         transformers.logging.set_verbosity_error()
+        logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # or each try at the network is a line
         transformers.logging.disable_progress_bar()
-        config = _fetch(transformers.AutoConfig, name)
-        if config.is_encoder_decoder or not hasattr(config, "num_hidden_layers"):
-            raise DataError(f"{name}: a {config.model_type} model, not a text encoder like BERT or XLM-R")
-        self.layers, self.device = list(choose_layers(config.num_hidden_layers)), device
-        if max(self.layers) > config.num_hidden_layers:
-            raise DataError(f"{name}: has {config.num_hidden_layers} layers, so there is no layer {max(self.layers)}")
-        config.num_hidden_layers = max(*self.layers, 1)
-        self.tokenizer = _fetch(transformers.AutoTokenizer, name, split_special_tokens=True, add_prefix_space=True)
-        dtype = choose_precision(precision, device, getattr(config, "hidden_size", 0))
-        self.model, loading = _fetch(transformers.AutoModel, name, config=config, dtype=dtype, output_loading_info=True)
-        if missing := [key for key in loading["missing_keys"] if not key.startswith("pooler.")]:
-            raise DataError(f"{name}: its weights do not fit its configuration: {min(missing)} is missing")
-        if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
-            raise DataError(f"{name}: its tokenizer has no vocabulary; save the tokenizer beside the model")
+        self.device = device
+        try:  # without a network, the hub's client would try it for minutes before it looked in its cache
+            self._load(name, choose_layers, precision, cached=True)
+        except DataError:
+            self._load(name, choose_layers, precision, cached=False)
         self.model.to(device).eval()
         for module in self.model.modules():
             if isinstance(module, torch.nn.Linear):
@@ -56,8 +49,27 @@ class Encoder:
         ids, special = marked["input_ids"], marked["special_tokens_mask"]
         self.opening, self.closing = ids[: special.index(0)], ids[len(ids) - special[::-1].index(0) :]
         # RoBERTa's positions start at 2.
-        positions = min(self.tokenizer.model_max_length, getattr(config, "max_position_embeddings", 514) // 8 * 8)
+        positions = min(
+            self.tokenizer.model_max_length, getattr(self.model.config, "max_position_embeddings", 514) // 8 * 8
+        )
         self.max_pieces: int = positions - len(self.opening) - len(self.closing)
+
+    def _load(self, name: str, choose_layers: Callable[[int], Sequence[int]], precision: str, cached: bool) -> None:
+        fetch = partial(_fetch, name=name, local_files_only=cached)
+        config = fetch(transformers.AutoConfig)
+        if config.is_encoder_decoder or not hasattr(config, "num_hidden_layers"):
+            raise DataError(f"{name}: a {config.model_type} model, not a text encoder like BERT or XLM-R")
+        self.layers = list(choose_layers(config.num_hidden_layers))
+        if max(self.layers) > config.num_hidden_layers:
+            raise DataError(f"{name}: has {config.num_hidden_layers} layers, so there is no layer {max(self.layers)}")
+        config.num_hidden_layers = max(*self.layers, 1)
+        self.tokenizer = fetch(transformers.AutoTokenizer, split_special_tokens=True, add_prefix_space=True)
+        dtype = choose_precision(precision, self.device, getattr(config, "hidden_size", 0))
+        self.model, loading = fetch(transformers.AutoModel, config=config, dtype=dtype, output_loading_info=True)
+        if missing := [key for key in loading["missing_keys"] if not key.startswith("pooler.")]:
+            raise DataError(f"{name}: its weights do not fit its configuration: {min(missing)} is missing")
+        if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
+            raise DataError(f"{name}: its tokenizer has no vocabulary; save the tokenizer beside the model")
 
     def split_words(self, sentences: list[list[str]]) -> list[Pieces]:
         if not sentences:
