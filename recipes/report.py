@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +22,13 @@ class Point:
     k: str
     corpus: Path  # the added pairs of the model that the dev set chose, before mixing
     score: dict[str, Any]
-    order: dict[str, Any] | None
-    online: dict[str, Any] | None
+    order: dict[str, Any]  # empty unless it was measured
+    online: dict[str, Any]  # empty unless it was measured
 
 
 def read_point(study: Path, folder: Path, split: str, measures: list[str]) -> Point:
     def read(name: str) -> Any:
-        return json.loads((folder / name).read_text()) if name in measures else None
+        return json.loads((folder / name).read_text()) if name in measures else {}
 
     corpus = study / (folder / "choice").read_text().strip().partition("/mix-")[0].partition("/model-")[0]
     found = map(read, (f"{split}.json", f"{split}.tau.json", "online.json"))
@@ -47,7 +48,8 @@ def by_k(title: str, points: list[Point], cell: Callable[[Point], str]) -> Itera
     return table(title, ["system", *(f"k={k}" for k in ks)], rows)
 
 
-def with_gain(point: Point, score: dict[str, Any], metric: str) -> str:
+def with_gain(point: Point, metric: str, online: bool = False) -> str:
+    score = point.online if online else point.score
     if point.system == "offline" or point.k == "inf":
         return f"{score[metric]:.1f}"
     gain, low, high = (score[f"{metric}_gain{end}"] for end in ("", "_low", "_high"))
@@ -61,8 +63,10 @@ def shown(value: float | None, form: str) -> str:
 def system_tables(points: list[Point]) -> Iterator[str]:
     for metric, name in ("bleu", "BLEU"), ("chrf", "chrF"):
         title = f"{name}, and its gain over `offline` with a 95% interval by paired bootstrap"
-        yield from by_k(title, points, lambda point, metric=metric: with_gain(point, point.score, metric))  # type: ignore[misc]
+        yield from by_k(title, points, partial(with_gain, metric=metric))
 
+    title = "Length over the references', in BLEU's tokens; below 1, BLEU has a penalty"
+    yield from by_k(title, points, lambda point: shown(point.score["length_ratio"], ".3f"))
     curve = {p.score["laal"]: p.score["bleu"] for p in points if p.system == "offline" and p.score["laal"] is not None}
 
     def latency(point: Point) -> str:
@@ -74,14 +78,11 @@ def system_tables(points: list[Point]) -> Iterator[str]:
 
     yield from by_k("LAAL, and the BLEU gain over the line through `offline`'s points at that LAAL", points, latency)
     if points[0].order:
-        yield from by_k(
-            "Tau of the output against the source", points, lambda p: shown(p.order and p.order["tau"], ".3f")
-        )  # type: ignore[arg-type]
+        yield from by_k("Tau of the output against the source", points, lambda p: shown(p.order["tau"], ".3f"))
     if points[0].online:
 
         def online(point: Point) -> str:
-            assert point.online
-            return f"{with_gain(point, point.online, 'bleu')}; {point.online['bleu'] - point.score['bleu']:+.1f}"
+            return f"{with_gain(point, 'bleu', online=True)}; {point.online['bleu'] - point.score['bleu']:+.1f}"
 
         yield from by_k("BLEU on the online references, and its gain; less that on the offline ones", points, online)
 

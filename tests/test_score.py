@@ -53,6 +53,7 @@ def test_the_paired_bootstrap_agrees_with_sacrebleus(pairs):
     found = summarise(System(other, references), baseline=System(one, references))
     _, results = PairedTest([("a", one), ("b", other)], {"BLEU": BLEU()}, [references], "bs", 1000)()
     base, system = results["BLEU"]
+    assert found["length_ratio"] == BLEU().corpus_score(other, [references]).ratio != 1
     assert found["bleu_gain"] == pytest.approx(system.score - base.score)
     assert (found["bleu_high"] - found["bleu_low"]) / 2 == pytest.approx(system.ci, rel=0.1)
     assert (found["bleu_p"] < 0.05) == (found["bleu_gain_low"] * found["bleu_gain_high"] > 0)

@@ -95,6 +95,9 @@ def summarise(system: System, language: str | None = None, baseline: System | No
         score, resampled = scorer.score(ours, metric), scorer.resample(ours, metric)
         summary[metric] = score
         summary[f"{metric}_low"], summary[f"{metric}_high"] = interval(resampled)
+        if metric == "bleu":  # whose first two statistics are the lengths
+            written, wanted = ours[:, :2].sum(axis=0).tolist()
+            summary["length_ratio"] = written / wanted if wanted else None
         if baseline:
             theirs = scorer.statistics(baseline.hypotheses, metric)
             gain, gains = score - scorer.score(theirs, metric), resampled - scorer.resample(theirs, metric)

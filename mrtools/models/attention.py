@@ -20,8 +20,8 @@ def attend(query: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
     if decoding and query.is_cpu and query.dtype == torch.float32 and torch.get_num_threads() <= 2:
         # torch spends longer on starting each tiny product than on working it out. This is one pass, on one thread.
         mixed, slots = torch.empty(rows, queries, heads, channels), keys.shape[2]
-        tensors = query, keys, values, bias.expand(rows, heads, queries, slots)
-        _mix(*map(_strided, tensors), np.empty(slots, np.float32), mixed.numpy())
+        q, k, v, b = map(_strided, (query, keys, values, bias.expand(rows, heads, queries, slots)))
+        _mix(q, k, v, b, np.empty(slots, np.float32), mixed.numpy())
         return mixed.flatten(2)
     if query.is_cpu and (min(queries, keys.shape[2]) <= _SHORT_ROWS or query.dtype == torch.bfloat16):
         mixed = bias.add(query @ keys.mT, alpha=channels**-0.5).softmax(3) @ values  # faster than the fused kernel

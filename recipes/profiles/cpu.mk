@@ -1,5 +1,7 @@
 # For tens of thousands of pairs on a laptop: small models, each fine-tuned from one baseline and serving every k.
-SYSTEMS = full distil align+nat optimal+nat-fixed align optimal fixed+nat-fixed align+at-0.25-fixed pseudo
+# Further seeds show how much of a gain is the luck of one training, which the bootstrap cannot.
+SYSTEMS = offline+seed-2 offline+seed-3 full distil pseudo fixed+nat-fixed align align+nat align+at-0.25-fixed \
+    optimal optimal-2+nat-fixed optimal+nat-fixed optimal+nat-fixed+seed-2 optimal+nat-fixed+seed-3
 KS = 4 6 8
 ONE_MODEL = 4,6,8
 ONE_K = 4

@@ -1,0 +1,65 @@
+"""The manual's commands run as they are written, on the synthetic sample under the names that it uses."""
+
+import re
+
+import pytest
+from sample import sample
+from support import ENVIRONMENT, FIXTURES, ROOT, shell
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    found = re.findall(rf"^```{language}\n(.*?)^```$", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
+    assert found
+    return found
+
+
+@pytest.fixture
+def run(tmp_path):
+    rows = [line.split("\t") for line in sample(3200).splitlines()]
+    for name, own in ("train", rows[200:]), ("dev", rows[:100]), ("test", rows[100:200]):
+        for side, language in enumerate(("en", "ja")):
+            (tmp_path / f"{name}.{language}").write_text("".join(f"{row[side]}\n" for row in own))
+    environment = {name: value for name, value in ENVIRONMENT.items() if not name.startswith("MAKE")}
+    return lambda script, *text: shell(f"set -e\n{script}", *text, cwd=tmp_path, env=environment, timeout=800)
+
+
+def test_the_readme_shows_real_output(run):
+    run(f"ln -s {ROOT}/demo; mkdir -p .venv/bin; touch .venv/bin/activate; bash demo/run.sh")
+    (session,) = blocks("README.md", "console")
+    for command, printed in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", session, re.MULTILINE):
+        assert run(command).out == printed
+
+
+def test_the_tutorial(run, tmp_path):
+    run(f"CHECKOUT={ROOT}\n" + "".join(blocks("docs/tutorial.md", "sh")))
+    rows = [line.split(" | ") for line in (tmp_path / "study/test/results.md").read_text().split("\n") if "`" in line]
+    scored = run(
+        "mr-translate --model study/$(<study/systems/offline/8/choice) -k 8 study/test/pairs.tsv | mr-score"
+    ).out
+    offline = next(row for row in rows if row[0] == "| `offline`")
+    assert float(offline[2]) == pytest.approx(float(scored.split()[1]), abs=0.051) and float(offline[2]) > 50
+    assert all(
+        f">{name}</text>" in (tmp_path / "study/test/quality-latency.svg").read_text() for name in ("full", "pseudo")
+    )
+
+
+def test_the_python_page(run):
+    run(f"paste train.* >train.tsv; paste dev.* >dev.tsv; mkdir models; ln -s {FIXTURES}/*.waitk models/waitk")
+    printed = run("python -", "".join(blocks("docs/python.md", "python"))).out.splitlines()
+    assert len(printed) == 3000 + 100 + 1
+
+
+def test_the_completion_script(run):
+    assert run(f"{blocks('docs/install.md', 'sh')[0]} complete -p").out.count(" mr-") == 18
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        text = (page.parent / name if name else page).read_text()
+        headings = [
+            re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in re.findall("(?m)^#+ (.*)", text)
+        ]
+        assert anchor in ("", *headings), name
