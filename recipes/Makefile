@@ -143,21 +143,17 @@ $(points:%=%/choice): %/choice: $$(rivals:=/config.json) $$(call dev_scores_of,$
 
 ### Translate and measure
 
-against = $(OUT)/systems/offline/$(if $(filter inf,$(k)),$(lastword $(KS)),$(k))/$(SPLIT).tsv
 realign = mr-align --segment none --encoder $(ENCODER) $(neural)
 
 $(points:%=%/$(SPLIT).tsv): %/$(SPLIT).tsv: %/choice $(OUT)/$(SPLIT)/pairs.tsv
 	mr-translate --model $(OUT)/$$(<$<) -k $(k) $(word 2,$^) $(save)
 
-$(points:%=%/$(SPLIT).json): %/$(SPLIT).json: %/$(SPLIT).tsv $$(against)
-	mr-score --json --baseline $(against) $< $(save)
+$(points:%=%/$(SPLIT).json): %/$(SPLIT).json: %/$(SPLIT).tsv
+	mr-score --json $< $(save)
 
 $(OUT)/online/same-sources: $(OUT)/online/pairs.tsv $(OUT)/test/pairs.tsv
 	@cmp -s <(cut -f1 $<) <(cut -f1 $(word 2,$^)) || { echo "ONLINE must have the sources of TEST" >&2; exit 1; }
 	@touch $@
-
-$(points:%=%/online.json): %/online.json: %/test.tsv $$(against) $(OUT)/online/same-sources
-	mr-score --json --ref $(OUT)/online/pairs.tsv --baseline $(against) $< $(save)
 
 # All of a system's outputs in one run, and by source, which is then encoded once.
 $(systems:%=$(OUT)/systems/%/$(SPLIT).links): $(OUT)/systems/%/$(SPLIT).links: \
@@ -181,10 +177,10 @@ $(leaves:%=%/measures.jsonl): %/measures.jsonl: %/sample.links %/pairs.tsv $(OUT
 
 ### Report
 
-measures := $(SPLIT).json $(if $(ENCODER),$(SPLIT).tau.json) $(if $(ONLINE),$(if $(filter test,$(SPLIT)),online.json))
+online := $(and $(ONLINE),$(filter test,$(SPLIT)),$(OUT)/online/same-sources)
 
 # By the Python that the commands are installed in.
-results: $(foreach name,$(measures),$(points:%=%/$(name))) $(if $(ENCODER),$(leaves:%=%/measures.jsonl))
+results: $(points:%=%/$(SPLIT).json) $(online) $(if $(ENCODER),$(points:%=%/$(SPLIT).tau.json) $(leaves:%=%/measures.jsonl))
 	@PATH=$$(dirname "$$(realpath "$$(command -v mr-score)")"):$$PATH PYTHONPATH=$(here).. \
-	    python3 $(here)report.py $(OUT) $(SPLIT) $(points) --measures $(measures)
+	    python3 $(here)report.py $(OUT) $(SPLIT) $(points) $(if $(ENCODER),--order) $(if $(online),--online)
 	@cat $(OUT)/$(SPLIT)/results.md

@@ -1,107 +1,134 @@
-"""A study's tables and plot, from the measures in its folder. The Makefile runs this."""
+"""A study's tables and plot, from the translations and measures in its folder. The Makefile runs this."""
 
 import argparse
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from math import exp
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from scipy.interpolate import interp1d
 
+from mrtools.measure.quality import Scorer, interval
+from mrtools.measure.system import read_references
 from mrtools.show import plots
+from mrtools.stream.block import Rules
+from mrtools.stream.files import read_batches
+from mrtools.stream.reader import read_blocks
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Point:
-    """A system at one k."""
+    """A system at one k. Its measures are means over its seeds."""
 
     system: str
     k: str
-    corpus: Path  # the added pairs of the model that the dev set chose, before mixing
-    score: dict[str, Any]
-    order: dict[str, Any]  # empty unless it was measured
-    online: dict[str, Any]  # empty unless it was measured
+    split: str
+    folders: list[Path] = field(default_factory=list)
+
+    def each(self, key: str, measure: str = "") -> list[Any]:
+        return [json.loads((folder / f"{self.split}{measure}.json").read_text())[key] for folder in self.folders]
+
+    def mean(self, key: str, measure: str = "") -> float:
+        return float(np.array(self.each(key, measure), float).mean())
+
+    @property
+    def is_compared(self) -> bool:
+        return self.system != "offline" and self.k != "inf"
 
 
-def read_point(study: Path, folder: Path, split: str, measures: list[str]) -> Point:
-    def read(name: str) -> Any:
-        return json.loads((folder / name).read_text()) if name in measures else {}
-
-    corpus = study / (folder / "choice").read_text().strip().partition("/mix-")[0].partition("/model-")[0]
-    found = map(read, (f"{split}.json", f"{split}.tau.json", "online.json"))
-    return Point(folder.parent.name, folder.name, corpus, *found)
+def read_targets(path: Path) -> list[str]:
+    with path.open("rb") as file:
+        return read_references(read_blocks(read_batches(file, str(path)), Rules(bare="text")))
 
 
 def table(title: str, header: list[str], rows: Iterable[list[str]]) -> Iterator[str]:
     yield f"\n### {title}\n"
     for cells in header, ["---"] * len(header), *rows:
-        yield "| " + " | ".join(cells) + " |"
+        yield "| " + " | ".join(cells).replace("nan", "undefined") + " |"
 
 
 def by_k(title: str, points: list[Point], cell: Callable[[Point], str]) -> Iterator[str]:
-    ks, cells = list(dict.fromkeys(point.k for point in points)), {(p.system, p.k): cell(p) for p in points}
-    systems = dict.fromkeys(point.system for point in points)
-    rows = ([f"`{system}`", *(cells.get((system, k), "") for k in ks)] for system in systems)
-    return table(title, ["system", *(f"k={k}" for k in ks)], rows)
+    ks, cells = sorted({point.k for point in points}, key=float), {(p.system, p.k): cell(p) for p in points}
+    seeds = {point.system: len(point.folders) for point in points}
+    rows = ([f"`{name}`", str(count), *(cells.get((name, k), "") for k in ks)] for name, count in seeds.items())
+    return table(title, ["system", "seeds", *(f"k={k}" for k in ks)], rows)
 
 
-def with_gain(point: Point, metric: str, online: bool = False) -> str:
-    score = point.online if online else point.score
-    if point.system == "offline" or point.k == "inf":
-        return f"{score[metric]:.1f}"
-    gain, low, high = (score[f"{metric}_gain{end}"] for end in ("", "_low", "_high"))
-    return f"{score[metric]:.1f}, {gain:+.1f} ({low:+.1f} to {high:+.1f})"
+def with_gains(points: list[Point], references: Path, metric: str) -> dict[Point, tuple[float, str]]:
+    """Each point's score, alone and as a cell with its gain over `offline`. All get the same resamples."""
+    scorer = Scorer(read_targets(references))
+
+    def scores(folder: Path, split: str) -> NDArray[np.float64]:
+        statistics = scorer.statistics(read_targets(folder / f"{split}.tsv"), metric)
+        return np.array([scorer.score(statistics, metric), *scorer.resample(statistics, metric)])
+
+    means = {point: np.mean([scores(folder, point.split) for folder in point.folders], axis=0) for point in points}
+    offline, cells = {point.k: means[point] for point in points if point.system == "offline"}, {}
+    for point, own in means.items():
+        cell = f"{own[0]:.1f}"
+        if point.is_compared:
+            gains = own - offline[point.k]
+            cell += ", {:+.1f} ({:+.1f} to {:+.1f})".format(gains[0], *interval(gains[1:]))
+        cells[point] = own[0], cell
+    return cells
 
 
-def shown(value: float | None, form: str) -> str:
-    return "undefined" if value is None else format(value, form)
+def quality_tables(points: list[Point], study: Path, online: bool) -> Iterator[str]:
+    references = study / points[0].split / "pairs.tsv"
+    bleu, chrf = (with_gains(points, references, metric) for metric in ("bleu", "chrf"))
+    gain = "and its gain over `offline` with a 95% interval by paired bootstrap"
+    yield from by_k(f"BLEU, {gain}", points, lambda point: bleu[point][1])
+    yield from by_k(f"chrF, {gain}", points, lambda point: chrf[point][1])
+    if repeated := [point for point in points if len(point.folders) > 1]:
+        yield from by_k("BLEU of each seed", repeated, lambda p: ", ".join(f"{b:.1f}" for b in p.each("bleu")))
+    yield from by_k("Length over the references', and BLEU without its brevity penalty", points, _length)
+    if online:
+        other = with_gains(points, study / "online/pairs.tsv", "bleu")
+        title = f"BLEU on the online references, {gain}; and that BLEU less the one on the offline references"
+        yield from by_k(title, points, lambda point: f"{other[point][1]}; {other[point][0] - bleu[point][0]:+.1f}")
 
 
-def system_tables(points: list[Point]) -> Iterator[str]:
-    for metric, name in ("bleu", "BLEU"), ("chrf", "chrF"):
-        title = f"{name}, and its gain over `offline` with a 95% interval by paired bootstrap"
-        yield from by_k(title, points, partial(with_gain, metric=metric))
+def _length(point: Point) -> str:
+    runs = zip(point.each("bleu"), point.each("length_ratio"), strict=True)
+    unpenalised = fmean(bleu and bleu * exp(max(1 / ratio - 1, 0)) for bleu, ratio in runs)
+    return f"{point.mean('length_ratio'):.2f}, {unpenalised:.1f}"
 
-    title = "Length over the references', in BLEU's tokens; below 1, BLEU has a penalty"
-    yield from by_k(title, points, lambda point: shown(point.score["length_ratio"], ".3f"))
-    curve = {p.score["laal"]: p.score["bleu"] for p in points if p.system == "offline" and p.score["laal"] is not None}
 
-    def latency(point: Point) -> str:
-        laal = point.score["laal"]
-        if len(curve) < 2 or laal is None or point.system == "offline" or point.k == "inf":
-            return shown(laal, ".2f")
+def latency_table(points: list[Point]) -> Iterator[str]:
+    curve = {point.mean("laal"): point.mean("bleu") for point in points if point.system == "offline"}
+
+    def cell(point: Point) -> str:
+        laal = point.mean("laal")
+        if len(curve) < 2 or not point.is_compared:
+            return f"{laal:.2f}"
         offline = interp1d(list(curve), list(curve.values()), fill_value="extrapolate")(laal)
-        return f"{laal:.2f}, {point.score['bleu'] - offline:+.1f}"
+        return f"{laal:.2f}, {point.mean('bleu') - offline:+.1f}"
 
-    yield from by_k("LAAL, and the BLEU gain over the line through `offline`'s points at that LAAL", points, latency)
-    if points[0].order:
-        yield from by_k("Tau of the output against the source", points, lambda p: shown(p.order["tau"], ".3f"))
-    if points[0].online:
-
-        def online(point: Point) -> str:
-            return f"{with_gain(point, 'bleu', online=True)}; {point.online['bleu'] - point.score['bleu']:+.1f}"
-
-        yield from by_k("BLEU on the online references, and its gain; less that on the offline ones", points, online)
+    return by_k("LAAL, and the BLEU gain over the line through `offline`'s points at that LAAL", points, cell)
 
 
-def corpus_table(points: list[Point]) -> Iterator[str]:
-    ks = [point.k for point in points if point.system == "offline"]
-    users: dict[tuple[str, Path], list[str]] = {}
-    for point in points:
-        if point.k != "inf":
-            users.setdefault((point.system, point.corpus), []).append(point.k)
-    rows = []
+def corpus_table(points: list[Point], study: Path) -> Iterator[str]:
+    ks, rows = [point.k for point in points if point.system == "offline"], []
+    users: dict[tuple[str, str], list[str]] = {}
+    for point in (point for point in points if point.k != "inf"):
+        corpus = re.sub(r"(?s)/(mix|model)-.*", "", (point.folders[0] / "choice").read_text())
+        users.setdefault((point.system, corpus), []).append(point.k)
     for (system, corpus), own in users.items():
-        plain, paced, repetition = map(json.loads, (corpus / "measures.jsonl").read_text().splitlines())
-        chosen = re.search(r"/refined-both[^/]*/scored/kept-?(\w*)$", str(corpus))
-        prefix = f", {chosen[1] or 'both'}" if chosen else ""
-        guessed = (f"{shown(plain[f'k_ar_{k}'], '.1%')} ({shown(paced[f'k_ar_{k}'], '.1%')})" for k in ks)
-        repeats = (shown(repetition[f"seq_rep_{n}"], ".3f") for n in (1, 2))
-        name = f"`{system}`{prefix}" + (f" (k={','.join(own)})" if own != ks else "")
-        rows.append([name, f"{repetition['sentences']:,}", shown(plain["tau"], ".3f"), *guessed, *repeats])
+        plain, paced, repetition = (
+            {key: np.nan if value is None else value for key, value in json.loads(line).items()}
+            for line in (study / corpus / "measures.jsonl").read_text().splitlines()
+        )
+        chosen = re.search(r"/refined-both[^/]*/scored/kept-?(\w*)$", corpus)
+        name = f"`{system}`" + (f", {chosen[1] or 'both'}" if chosen else "") + f" (k={','.join(own)})" * (own != ks)
+        guessed = (f"{plain[f'k_ar_{k}']:.1%} ({paced[f'k_ar_{k}']:.1%})" for k in ks)
+        repeats = (f"{repetition[f'seq_rep_{n}']:.3f}" for n in (1, 2))
+        rows.append([name, f"{repetition['sentences']:,}", f"{plain['tau']:.3f}", *guessed, *repeats])
     header = ["system", "pairs", "tau", *(f"{k}-AR" for k in ks), "seq-rep-1", "seq-rep-2"]
     return table(
         "The corpus, and the pairs that each system adds; in brackets, k-AR at the corpus's rate", header, rows
@@ -110,10 +137,9 @@ def corpus_table(points: list[Point]) -> Iterator[str]:
 
 def plot(points: list[Point]) -> str:
     curves: dict[str, list[tuple[float, float]]] = {}
-    for point in points:
-        if point.k != "inf":
-            curves.setdefault(point.system, []).append((point.score["laal"], point.score["bleu"]))
-    levels = {point.system: point.score["bleu"] for point in points if point.k == "inf"}
+    for point in (point for point in points if point.k != "inf"):
+        curves.setdefault(point.system, []).append((point.mean("laal"), point.mean("bleu")))
+    levels = {point.system: point.mean("bleu") for point in points if point.k == "inf"}
     return plots.named_lines("LAAL, in source words", "BLEU", curves, levels)
 
 
@@ -121,15 +147,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", type=Path)
     parser.add_argument("split")
-    parser.add_argument("points", type=Path, nargs="+", help="folders named SYSTEM/K, with offline's first")
-    parser.add_argument("--measures", nargs="+", help="the files to read in each")
-    given = parser.parse_args()
-    points = [read_point(given.study, folder, given.split, given.measures) for folder in given.points]
-    lines = [f"## On the {given.split} set, of {points[0].score['pairs']:,} sentences", *system_tables(points)]
-    lines += corpus_table(points) if points[0].order else []
-    (given.study / given.split / "results.md").write_text(
-        "\n".join([*lines, "", f"`{points[0].score['signature']}`", ""])
-    )
+    parser.add_argument("folders", type=Path, nargs="+", help="named SYSTEM/K, with offline's first")
+    parser.add_argument("--order", action="store_true", help="the word order has been measured")
+    parser.add_argument("--online", action="store_true", help="there are online references")
+    given, named = parser.parse_args(), dict[tuple[str, str], Point]()
+    for folder in given.folders:
+        name = folder.parent.name.partition("+seed-")[0], folder.name
+        named.setdefault(name, Point(*name, given.split)).folders.append(folder)
+    points = list(named.values())
+    lines = [f"## On the {given.split} set, of {points[0].each('pairs')[0]:,} sentences"]
+    lines += *quality_tables(points, given.study, given.online), *latency_table(points)
+    if given.order:
+        lines += by_k("Tau of the output against the source", points, lambda p: f"{p.mean('tau', '.tau'):.3f}")
+        lines += corpus_table(points, given.study)
+    lines += "", f"On text from `mr-tokenize`: `{points[0].each('signature')[0]}`", ""
+    (given.study / given.split / "results.md").write_text("\n".join(lines))
     (given.study / given.split / "quality-latency.svg").write_text(plot(points))
 
 

@@ -39,7 +39,7 @@ def test_the_tutorial(run, tmp_path):
         "mr-translate --model study/$(<study/systems/offline/8/choice) -k 8 study/test/pairs.tsv | mr-score"
     ).out
     offline = next(row for row in rows if row[0] == "| `offline`")
-    assert float(offline[2]) == pytest.approx(float(scored.split()[1]), abs=0.051) and float(offline[2]) > 50
+    assert float(offline[3]) == pytest.approx(float(scored.split()[1]), abs=0.051) and float(offline[3]) > 50
     assert all(
         f">{name}</text>" in (tmp_path / "study/test/quality-latency.svg").read_text() for name in ("full", "pseudo")
     )

@@ -9,6 +9,7 @@ import time
 from collections import Counter
 
 import pytest
+from sacrebleu import BLEU
 from support import ENVIRONMENT, FIXTURES, ROOT, shell
 
 RECIPES = ROOT / "recipes"
@@ -81,6 +82,26 @@ def test_the_best_model_on_dev_is_chosen(make, tmp_path):
     made = " ".join(f"--old-file {model}/{name}" for model in models for name in ("config.json", "4.bleu"))
     make(f"{made} out/systems/align+nat/4/choice")
     assert "out/" + (tmp_path / "out/systems/align+nat/4/choice").read_text() == models[1] + "\n"
+
+
+def test_the_report_compares_means_over_seeds(pairs, tmp_path):
+    references = [line.split("\t")[0] for line in pairs.splitlines()[:100]]
+    scores = {}
+    for split, first in ("test", 0), ("online", 1):
+        (tmp_path / split).mkdir()
+        (tmp_path / split / "pairs.tsv").write_text("".join(f"s\t{text[first:]}\n" for text in references))
+    for system, lost in ("offline", 3), ("offline+seed-2", 2), ("align", 1):
+        texts = [" ".join(text.split()[lost:]) for text in references]
+        scores[system] = BLEU().corpus_score(texts, [references]).score
+        scores[system, "online"] = BLEU().corpus_score(texts, [[text[1:] for text in references]]).score
+        stream = "".join(f"s\t{text}\t\tmr:ref={ref}\n" for text, ref in zip(texts, references, strict=True))
+        shell(f"mkdir -p {system}/4; cd {system}/4; tee test.tsv | mr-score --json >test.json", stream, cwd=tmp_path)
+    report = f"python {RECIPES}/report.py . test offline/4 offline+seed-2/4 align/4 --online; cat test/results.md"
+    bleu, _, length, online, _ = (row for row in shell(report, cwd=tmp_path).out.split("\n") if "| `align`" in row)
+    gain = scores["align"] - (scores["offline"] + scores["offline+seed-2"]) / 2
+    assert bleu.startswith(f"| `align` | 1 | {scores['align']:.1f}, {gain:+.1f} (+")
+    assert length.endswith(", 100.0 |")
+    assert online.endswith(f"; {scores['align', 'online'] - scores['align']:+.1f} |")
 
 
 def test_two_files_from_windows_equal_one_of_pairs(make, tmp_path):

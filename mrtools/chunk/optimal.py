@@ -35,7 +35,7 @@ class Optimal:
         read = np.array(window(self.k, self.rate, MAX_TOKENS, MAX_TOKENS))
         # Whole numbers, so that ties are exact. The last digits count chunks: of equal costs, fewer chunks win.
         piece_cost, guess_cost = (term * (MAX_TOKENS + 1) for term in self.break_cost.as_integer_ratio())
-        _cut_lines(bodies, lines, chunks, read, guess_cost, piece_cost, np.empty((5, MAX_TOKENS + 1), np.int64))
+        _cut_lines(bodies, lines, chunks, read, guess_cost, piece_cost, np.empty((7, MAX_TOKENS + 1), np.int64))
 
 
 @kernel
@@ -49,15 +49,22 @@ def _cut_lines(
         need, own_need, needed, cost, previous = scratch[0, :m], scratch[1, :m], scratch[2, :n], scratch[3], scratch[4]
         last_needed = find_needs(sentence, need, needed)
         last_links(sentence.link_target, sentence.link_source, own_need)
-        cost[0] = 0
+        first_needing, last_needing = scratch[5, :n], scratch[6, :n]
+        _find_spans(need, first_needing, last_needing)
+        cost[0] = through = 0
         # A shortest path over the cuts. A chunk's cost is local: its place in the output ignores earlier cuts.
         for end in range(1, n + 1):
-            cost[end], written = -1, 0
+            cost[end], through = -1, through + needed[end - 1]
             if end < n and not (needed[end - 1] and end <= last_needed):
                 continue
-            for start in range(end):
-                if cost[start] >= 0:
-                    guessed, pieces = _count_faults(need, own_need, start, end, read[written:])
+            written, first, after = through, m, 0  # the chunk's target words lie in [first, after)
+            for start in range(end - 1, -1, -1):
+                written -= needed[start]
+                first, after = min(first, first_needing[start]), max(after, last_needing[start] + 1)
+                if cost[start] >= 0 and (cost[end] < 0 or cost[start] < cost[end]):
+                    guessed, pieces = _count_faults(
+                        need[first:after], own_need[first:after], start, end, read[written:]
+                    )
                     total = cost[start] + guessed * guess_cost + pieces * piece_cost + 1
                     if (
                         cost[end] < 0
@@ -65,9 +72,17 @@ def _cut_lines(
                         or (total == cost[end] and _cuts_earlier(previous, start, previous[end]))
                     ):
                         cost[end], previous[end] = total, start
-                written += needed[start]
         _follow_path(previous, cost[n] % (MAX_TOKENS + 1), sentence)
         assign_by_need(sentence, need)
+
+
+@helper
+def _find_spans(need: Ints, first: Ints, last: Ints) -> None:
+    """For each source word, the first and the last target word that need it."""
+    for word in range(len(first)):
+        first[word], last[word] = len(need), -1
+    for word in range(len(need)):
+        first[need[word]], last[need[word]] = min(first[need[word]], word), word
 
 
 @helper
@@ -75,11 +90,10 @@ def _count_faults(need: Ints, own_need: Ints, start: int, end: int, read: Ints) 
     """For the chunk of source words [start, end): its linked words that are guessed, and its unbroken pieces."""
     guessed, pieces, position, was_inside = 0, 0, 0, False
     for word in range(len(need)):
-        inside = start <= need[word] < end
-        if inside:
-            guessed += own_need[word] >= read[position]
-            pieces += not was_inside
-            position += 1
+        inside = (start <= need[word]) & (need[word] < end)  # no branch, which no processor would predict
+        guessed += inside & (own_need[word] >= read[np.uint64(position)])
+        pieces += inside & (not was_inside)
+        position += inside
         was_inside = inside
     return guessed, pieces
 

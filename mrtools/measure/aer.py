@@ -58,11 +58,10 @@ class _Alignments(NamedTuple):
 
 def score(gold_blocks: Iterable[Block], blocks: Iterable[Block]) -> Score:
     """The input may go on after the gold pairs, if both have the text to show that they start alike."""
-    gold_blocks = list(gold_blocks)
     gold = _gather(gold_blocks, None)
     if (gold.lengths >= 0).any():  # among pairs, unlike bare links, blank lines at the end stand for nothing
         used = max(np.flatnonzero(gold.lengths[0] >= 0)[-1], unpack_keys(gold.every)[0].max(initial=0)) + 1
-        gold = _gather(gold_blocks, int(used))._replace(total=int(used))
+        gold = gold._replace(lengths=gold.lengths[:, :used], skipped=gold.skipped[:used], total=int(used))
     count = gold.total
     found = _gather(blocks, count)
     if found.total < count or (found.total > count and (not count or min(gold.lengths.max(), found.lengths.max()) < 0)):
