@@ -112,21 +112,7 @@ def filters(data: Path) -> None:
 
 def startup(_: Path) -> None:
     table("Start-up", "command", "seconds")
-    run("head -n 10 sample.tsv >ten.tsv; mr-chunk ten.tsv >chunked.tsv")
-    for command in (
-        "mr-align --help",
-        "mr-align ten.tsv",
-        "mr-chunk ten.tsv",
-        "mr-reorder chunked.tsv",
-        "mr-tokenize ten.tsv",
-        "mr-cut source ten.tsv",
-        "mr-aer ten.tsv ten.tsv",
-        "mr-tau ten.tsv",
-        "mr-seqrep ten.tsv",
-        "mr-show chunked.tsv",
-        "mr-report ten.tsv",
-    ):
-        row([f"`{command}`", f"{median(command, 5).seconds:.2f}"])
+    run("head -n 10 sample.tsv >ten.tsv")
     cold = run("export NUMBA_CACHE_DIR=$PWD/cold; mr-align ten.tsv | mr-chunk | mr-reorder")
     row(["the three stages, compiling", f"{cold.seconds:.0f}"])
 
