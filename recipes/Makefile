@@ -61,7 +61,8 @@ sets := train dev test $(if $(ONLINE),online)
 
 $(sets:%=$(OUT)/%/raw.tsv): $(OUT)/%/raw.tsv: $$(call uses,$$(input.$$*) SWAP)
 	@mkdir -p $(@D)
-	$(here)read-pairs $(if $(SWAP),target$(comma)source,source$(comma)target) $($(input.$*)) $(save)
+	$(here)read-pairs $(if $(SWAP),target$(comma)source,source$(comma)target) $($(input.$*)) $(save) \
+	    || { rm $<; exit 1; }
 
 $(sets:%=$(OUT)/%/pairs.tsv): %/pairs.tsv: %/raw.tsv
 	$(call sharded,mr-tokenize)
@@ -177,10 +178,12 @@ $(leaves:%=%/measures.jsonl): %/measures.jsonl: %/sample.links %/pairs.tsv $(OUT
 
 ### Report
 
+# The report is made by the Python that the commands are installed in.
 online := $(and $(ONLINE),$(filter test,$(SPLIT)),$(OUT)/online/same-sources)
 
-# By the Python that the commands are installed in.
-results: $(points:%=%/$(SPLIT).json) $(online) $(if $(ENCODER),$(points:%=%/$(SPLIT).tau.json) $(leaves:%=%/measures.jsonl))
+# What may have a slip in it comes first.
+results: $(call uses,$(settings)) $(OUT)/dev/pairs.tsv $(OUT)/$(SPLIT)/pairs.tsv $(online) \
+        $(points:%=%/$(SPLIT).json) $(if $(ENCODER),$(points:%=%/$(SPLIT).tau.json) $(leaves:%=%/measures.jsonl))
 	@PATH=$$(dirname "$$(realpath "$$(command -v mr-score)")"):$$PATH PYTHONPATH=$(here).. \
 	    python3 $(here)report.py $(OUT) $(SPLIT) $(points) $(if $(ENCODER),--order) $(if $(online),--online)
 	@cat $(OUT)/$(SPLIT)/results.md

@@ -10,6 +10,12 @@ expect = $(if $(call matches,$2,$($1)),,$(error $1=$($1): give $3))
 whole := [1-9][0-9]*
 number := [0-9]*\.?[0-9]+
 
+variables := PROFILE OUT TRAIN DEV TEST ONLINE SWAP SPLIT SHARDS LAUNCH TRAINER PRECISION SYSTEMS KS ONE_MODEL ONE_K \
+    FINE_TUNE TEACHER BASELINE REFINER REFINER_CORPUS STUDENT CANDIDATES ADDED SCORER FILTER ENCODER MEASURED \
+    PYTHON OMP_NUM_THREADS
+$(foreach name,$(filter-out $(variables),$(.VARIABLES)),$(if $(filter command,$(origin $(name))), \
+    $(error no such variable: $(name); one that is for the commands goes before `make`)))
+
 $(call expect,OUT,[^ %:]+,a folder without spaces)
 override OUT := $(shell realpath -m --relative-to=. -- $(OUT))
 $(call expect,OUT,[^ %:]*[^ %:.],a folder of its own$(comma) without spaces)
@@ -31,10 +37,10 @@ endif
 prefix := (-fixed|-free|-both)?
 reordered := (distil\+)?(align|fixed|optimal)(-$(whole))?(\+(nat|at-(0?\.[0-9]+|1))$(prefix))?
 added := (distil|pseudo(-$(whole))?|$(reordered))(\+mix-(all|$(number)))?
-$(foreach system,$(SYSTEMS),$(if $(call matches,(offline|full|$(added))(\+seed-$(whole))?,$(system)),, \
+$(foreach system,$(SYSTEMS),$(if $(call matches,(offline|full|$(added))(\+seed-([2-9]|[1-9][0-9]+))?,$(system)),, \
     $(error SYSTEMS: no such system: $(system); docs/recipes.md has the parts, in their order)))
 
-inputs := TRAIN DEV TEST $(if $(ONLINE),ONLINE)
+inputs := TRAIN DEV $(if $(filter test,$(SPLIT)),TEST $(if $(ONLINE),ONLINE))
 $(foreach name,$(inputs), \
     $(if $(filter 1 2,$(words $($(name)))),,$(error $(name) must name one file of pairs, or a source and a target file)) \
     $(foreach path,$($(name)),$(if $(wildcard $(path)),,$(error $(name): there is no file $(path); a name cannot have spaces))))

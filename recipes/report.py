@@ -50,7 +50,7 @@ def read_targets(path: Path) -> list[str]:
 def table(title: str, header: list[str], rows: Iterable[list[str]]) -> Iterator[str]:
     yield f"\n### {title}\n"
     for cells in header, ["---"] * len(header), *rows:
-        yield "| " + " | ".join(cells).replace("nan", "undefined") + " |"
+        yield "| " + " | ".join(cells).replace("+nan", "nan").replace("nan", "undefined") + " |"
 
 
 def by_k(title: str, points: list[Point], cell: Callable[[Point], str]) -> Iterator[str]:

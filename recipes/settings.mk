@@ -13,6 +13,16 @@ $(foreach name,$(settings),$(if $(call differs,$(name)), \
     $(error $(OUT) was made with another $(name), "$(call recorded,$(name))". Give that, or another OUT; \
     or, to redo what depends on it: rm $(call uses,$(name)))))
 
+# A setting is tried before it is recorded, which also downloads the encoders.
+TEACHER.try = mr-nmt-train $(TEACHER) --help
+BASELINE.try = mr-waitk-train $(BASELINE) --help
+STUDENT.try = mr-waitk-train $(STUDENT) --help
+REFINER.try = mr-nat-train $(REFINER) --help
+FILTER.try = mr-filter-bertscore $(FILTER) --help
+SCORER.try = $(if $(filter %/scored,$(corpora)),mr-filter-bertscore $(SCORER) <<<$$'a\tb\t\tmr:ref=c')
+ENCODER.try = mr-align --encoder $(ENCODER) </dev/null
+
 $(call uses,$(settings)): $(OUT)/settings/%:
+	$(if $($*.try),$($*.try) >/dev/null)
 	@mkdir -p $(@D)
 	@printf '%s\n' $(call quote,$(call current,$*)) $(save)

@@ -127,6 +127,8 @@ def test_two_files_from_windows_equal_one_of_pairs(make, tmp_path):
         ("KS=4,8", "between spaces"),
         ("KS=5", "must have each of KS=5"),
         ("OUT=.", "a folder of its own"),
+        ("SPLT=dev", "no such variable: SPLT"),
+        ("STUDENT=--stepz results", "--stepz"),
         ("PROFILE=gpu", "no such PROFILE"),
     ],
 )
@@ -134,6 +136,7 @@ def test_bad_input_is_named_and_nothing_counts_as_built(make, tmp_path, argument
     shell("cut -f1 pairs.tsv >en; head -n 1499 en >short", cwd=tmp_path)
     for _ in range(2):
         assert expected in "\n".join(make(f"{arguments} out/train/pairs.tsv", status=2).messages)
+    make("out/train/raw.tsv")
 
 
 def test_other_settings_are_refused_and_cost_nothing(make, tmp_path):
@@ -158,7 +161,7 @@ def test_the_paper_profile_trains_the_papers_models(make):
     assert len(mixed) == len(students) - 6
     assert all(first == "out/train/pairs.tsv" and second.endswith("/mix-all/pairs.tsv") for first, second in mixed)
     assert len([line for line in students if "/fixed-8/" in line and " -k 8 " in line]) == 1
-    assert [line.split()[-1] for line in plan if "mr-nat-train" in line] == ["out/train/distil/pairs.tsv"]
+    assert [line.split()[-1] for line in plan if "torchrun mr-nat-train" in line] == ["out/train/distil/pairs.tsv"]
 
 
 def test_a_killed_make_goes_on_where_it_was(make, tmp_path):
