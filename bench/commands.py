@@ -85,6 +85,7 @@ def products(case: Case) -> tuple[str, float, bool]:
 def write_texts(data: Path) -> None:
     if Path("scored-zh").exists():  # in a folder that was kept
         return
+
     def corpus(name: str) -> str:
         return quote(str(data / name / "train.tsv.gz"))
 

@@ -79,6 +79,8 @@ def test_the_stream(tmp_path):
             continue
         for block in blocks:
             Profile.of(block, Settings())
+            if bare == "links":  # only the measures read those
+                continue
             setting, subword = random.choice([Aware(1, 1), Fixed(1), Optimal(1)]), random.choice([None, "@@", "▁"])
             written = [aligner.align(block).data, respace_block(block, tokenize).to_bytes()]
             written.append(chunk_block(block, [setting], subword=subword).data)

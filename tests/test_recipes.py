@@ -106,7 +106,8 @@ def test_the_report_compares_means_over_seeds(pairs, tmp_path):
 
 def test_two_files_from_windows_equal_one_of_pairs(make, tmp_path):
     shell(
-        r"cut -f2 pairs.tsv | sed 's/$/\r/' | gzip >ja.gz; (printf '\357\273\277'; cut -f1 pairs.tsv) >en", cwd=tmp_path
+        r"cut -f2 pairs.tsv | sed 's/$/\r/' | gzip >ja.gz; (printf '\357\273\277'; cut -f1 pairs.tsv; echo) >en",
+        cwd=tmp_path,
     )
     make("out/train/pairs.tsv")
     make("TRAIN='ja.gz en' SWAP=yes OUT=two two/train/pairs.tsv")
