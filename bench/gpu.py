@@ -54,7 +54,8 @@ def write_encoder(folder: str) -> None:
     letters = sorted(set(Path("synthetic.tsv").read_text()) - set(" \t\n"))
     pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{letter}" for letter in letters)]
     BertTokenizer(vocab={piece: at for at, piece in enumerate(pieces)}, do_lower_case=False).save_pretrained(folder)
-    BertModel(BertConfig(len(pieces), *(() if DEVICE.startswith("cuda") else (48,)))).save_pretrained(folder)
+    width = 768 if DEVICE.startswith("cuda") else 48
+    BertModel(BertConfig(vocab_size=len(pieces), hidden_size=width)).save_pretrained(folder)
 
 
 def gpu(_: Path) -> None:
