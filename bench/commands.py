@@ -5,7 +5,6 @@ import re
 import shutil
 from collections.abc import Callable
 from contextlib import chdir
-from functools import cache
 from pathlib import Path
 from shlex import quote
 from typing import NamedTuple
@@ -81,7 +80,6 @@ def products(case: Case) -> tuple[str, float, bool]:
     return "products", case.usual / float(seconds), True
 
 
-@cache
 def write_texts(data: Path) -> None:
     if Path("scored-zh").exists():  # in a folder that was kept
         return

@@ -36,15 +36,14 @@ def reorder_block(block: Block, pin: bool = True) -> Reordered:
     changed = np.zeros(len(block), bool)
     changed[token_lines[differ(moved, tokens)]] = True
 
-    lines = block.tagged_lines()
+    written = Chunks(chunks.source, chunks.target[order]).to_column(block.source, target)
+    lines = block.tagged_lines().with_tag("chunks", written, workable).with_ref(workable)
     lines = replace(
-        lines,
+        lines.without_tag("bertscore", changed).without_tag("delays", changed),
         target=choose(workable, shield_edges(text), lines.target),
         links=block.links_or_copy(_move_links(block, order)),
     )
-    written = Chunks(chunks.source, chunks.target[order]).to_column(block.source, target)
-    lines = lines.with_tag("chunks", written, workable).without_tag("bertscore", changed).without_tag("delays", changed)
-    return Reordered(lines.with_tag("ref", block.lines.target, workable & ~lines.tag("ref")[1]), changed)
+    return Reordered(lines, changed)
 
 
 def _move_links(block: Block, order: Ints) -> Links:

@@ -46,7 +46,8 @@ class Filter(click.Command):
     def invoke(self, ctx: click.Context) -> NoReturn:
         if sys.stdout is None:  # the next file opened would take its place
             _exit(1, "standard output is closed")
-        os.environ.update(_LIBRARY_SETTINGS | dict(os.environ))
+        for name, value in _LIBRARY_SETTINGS.items():
+            os.environ.setdefault(name, value)
         # Once glibc has freed this much at a time, it reuses each block's memory instead of unmapping it.
         bytes(16 << 20)
         gc.set_threshold(200_000)  # collecting during the imports takes a fifth of start-up
