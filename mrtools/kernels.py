@@ -6,9 +6,12 @@ caller brings the arrays. Bounds are not checked: whoever parses a number checks
 """
 
 import hashlib
+import os
+import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
@@ -29,10 +32,23 @@ def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
 
 
-_PACKAGE = Path(__file__).parent
-_NEVER_COMPILED = {"cli", "decode", "show", "train"}  # no kernel is in these folders or imports from them
-_SOURCES = sorted(path for path in _PACKAGE.rglob("*.py") if path.relative_to(_PACKAGE).parts[0] not in _NEVER_COMPILED)
-_SOURCE_STAMP = _digest(b"".join(path.read_bytes() for path in _SOURCES))
+@cache
+def _imports(path: Path) -> tuple[str, list[Path]]:
+    """A digest of a source file, and the package's files that it imports."""
+    source, root = path.read_bytes(), Path(__file__).parents[1]
+    modules = re.findall(rb"^from (mrtools[\w.]*) import (\([^)]*|.*)", source, re.MULTILINE)
+    names = [b"%s/%s" % (module, name) for module, listed in modules for name in [b"", *re.findall(rb"\w+", listed)]]
+    files = {f"{root}/{name.decode().replace('.', '/').rstrip('/')}.py" for name in names}
+    return _digest(source), [Path(file) for file in files if os.path.isfile(file)]
+
+
+@cache
+def _source_stamp(path: Path) -> str:
+    """Of a file and all that it imports, since helpers and constants are compiled into its kernels."""
+    files = [path]
+    for file in files:
+        files += (other for other in _imports(file)[1] if other not in files)
+    return _digest("".join(sorted(_imports(file)[0] for file in files)).encode())
 
 
 class _KernelCache(FunctionCache):
@@ -54,14 +70,18 @@ class _KernelCache(FunctionCache):
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):  # a full disk costs the next run time, not this one its result
             self._cache_file._save_data(self._file_name(signature, compiled.codegen), self._impl.reduce(compiled))
-            for path in Path(self.cache_path).glob("mrtools-*.nbc"):
-                if _SOURCE_STAMP not in path.name:
+            for path in Path(self.cache_path).glob(f"{self._py_func.__module__}-*.nbc"):
+                if self._stamp not in path.name:
                     path.unlink()
+
+    @property
+    def _stamp(self) -> str:
+        return _source_stamp(Path(self._py_func.__code__.co_filename))
 
     def _file_name(self, signature: Any, codegen: Any) -> str:
         toolchain = sys.implementation.cache_tag, numba.__version__, np.__version__, numba.config.BOUNDSCHECK
-        form = self._py_func.__module__, [str(kind) for kind in signature], codegen.magic_tuple(), toolchain
-        return f"mrtools-{_SOURCE_STAMP}-{self._py_func.__name__}-{_digest(repr(form).encode())}.nbc"
+        form = [str(kind) for kind in signature], codegen.magic_tuple(), toolchain
+        return f"{self._py_func.__module__}-{self._stamp}-{self._py_func.__name__}-{_digest(repr(form).encode())}.nbc"
 
 
 def kernel(function: Function) -> Function:

@@ -157,6 +157,16 @@ def test_kernels_compile_once_also_from_a_read_only_install(tmp_path):
     assert "NUMBA_CACHE_DIR" in run(tmp_path / "bin/mr-cut/no-such-folder")
 
 
+def test_no_kernel_is_stale_wherever_it_lives(tmp_path):
+    shutil.copytree(ROOT / "mrtools", tmp_path / "mrtools", ignore=shutil.ignore_patterns("__pycache__"))
+    source = "from mrtools.decode.limit import LIMIT\nfrom mrtools.kernels import kernel\n"
+    for limit, step in (1, 1), (10, 1), (10, 200):
+        (tmp_path / "mrtools/decode/limit.py").write_text(f"LIMIT = {limit}\n")
+        (tmp_path / "mrtools/decode/add.py").write_text(f"{source}@kernel\ndef add():\n    return LIMIT + {step}\n")
+        printed = shell("python -c 'from mrtools.decode.add import add; print(add())'", cwd=tmp_path).out
+        assert int(printed) == limit + step
+
+
 def test_the_demo_takes_a_users_files(pairs, tmp_path):
     files = {"SRC": "my source", "TGT": "$(target)"}
     shell('tee in | cut -f1 >"$SRC"; cut -f2 in >"$TGT"', pairs, env=ENVIRONMENT | files, cwd=tmp_path)
