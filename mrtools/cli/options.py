@@ -73,6 +73,13 @@ class CommaList(Value):
         return [Value.convert(self, item, param, ctx) for item in value.split(",")]
 
 
+class Ranges(CommaList):
+    """Whole numbers and ranges of them, like `2,4-6`, as one list without repeats."""
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> list[Any]:
+        return list(dict.fromkeys(number for numbers in super().convert(value, param, ctx) for number in numbers))
+
+
 def count(text: str, least: int = 1, most: float = inf) -> int:
     if not least <= int(text) <= most:
         raise ValueError
@@ -120,7 +127,9 @@ _NAMES = "source", "target", "links", "chunks", "ref", "variant", "bertscore", "
 FIELDS = f"one of {', '.join(_NAMES)}, mr:NAME or a column's number"
 COUNTS = CommaList(count, "a whole number from 1")
 K = Value(lambda text: inf if text == "inf" else count(text), "a whole number from 1, or inf")
+KS = Ranges(lambda text: span(text, 1000 if "-" in text else inf), "a whole number from 1, or a range like 2-8")
 RATE = Value(_rate, "a number from 0.01 to 100, like 1.2 or 6/5")
+RATE_OR_AUTO = Value(lambda text: None if text == "auto" else _rate(text), f"auto, or {RATE.expected}")
 
 rate = click.option("--rate", type=RATE, default="1", metavar="R", help="For k-AR: target words per source word.")
 
