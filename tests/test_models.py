@@ -178,6 +178,26 @@ def edit_config(**changes):
     return edit
 
 
+def zero(name, size):
+    def edit(folder):
+        with (folder / name).open("r+b") as file:
+            file.seek(300_000)
+            file.write(bytes(size))
+
+    return edit
+
+
+def test_a_model_without_checksums_is_refused_if_its_damage_shows(toy, tmp_path):
+    edit_config(mrtools_model_format=1, sha256=None)(folder := shutil.copytree(toy.path("waitk"), tmp_path / "model"))
+    assert storage.load(folder).target == toy.model("waitk").target
+    shutil.copy(folder / "source.spm", folder / "target.spm")
+    with pytest.raises(DataError, match="vocabularies do not fit"):
+        storage.load(folder)
+    zero("weights.safetensors", 256_000)(folder)
+    with pytest.raises(DataError, match="all zeros"):
+        storage.load(folder)
+
+
 def truncate(name):
     return lambda folder: (folder / name).write_bytes((folder / name).read_bytes()[:-40])
 
@@ -188,8 +208,12 @@ def truncate(name):
         (truncate("weights.safetensors"), "damaged"),
         (truncate("config.json"), "damaged"),
         (truncate("source.spm"), "damaged"),
-        (lambda folder: shutil.copy(folder / "source.spm", folder / "target.spm"), "vocabularies do not fit"),
-        (edit_config(mrtools_model_format=2), "upgrade mrtools"),
+        (
+            lambda folder: shutil.copy(folder / "source.spm", folder / "target.spm"),
+            "target.spm does not match its checksum",
+        ),
+        (edit_config(mrtools_model_format=99), "upgrade mrtools"),
+        (zero("weights.safetensors", 4), "weights.safetensors does not match its checksum"),
         (edit_config(rate="1e999999999"), "damaged"),
         (edit_config(k=0), "damaged"),
         (edit_config(architecture={"width": 2**40}), "damaged"),

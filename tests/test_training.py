@@ -1,7 +1,10 @@
 """The training commands: killed, shared between processes, fine-tuned, and given odd corpora."""
 
+import errno
+import fcntl
 import json
 import os
+import re
 import socket
 import subprocess
 import time
@@ -10,10 +13,13 @@ from fractions import Fraction
 from pathlib import Path
 from unittest.mock import Mock
 
+import click
 import pytest
+import sacrebleu
 import torch
-from support import ENVIRONMENT, refusal, shell
+from support import ENVIRONMENT, FIXTURES, refusal, shell
 
+from mrtools.cli import nat_train, nmt_train, waitk_train
 from mrtools.errors import DataError
 from mrtools.models import storage
 from mrtools.stream.files import Batch
@@ -186,3 +192,110 @@ def test_odd_corpora(tmp_path):
     with pytest.raises(DataError, match="out of step"):
         run(tmp_path / "uneven", ["a\tb\n", "c\t\n"])
     assert not (tmp_path / "uneven").exists()
+
+
+PAIRS = ["a b c d\tw x y z\n", "b c d e\tx y z v\n"]
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def put(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text('{"step": 1, "loss": "mine"}\n')
+    return {name: (folder / name).read_bytes() for name in names}
+
+
+@pytest.mark.parametrize("place", ["", "training/"])
+@pytest.mark.parametrize("name", ["log.jsonl", "config.json", "weights.safetensors", "source.spm"])
+def test_a_users_file_under_one_of_our_names_is_never_replaced(tmp_path, monkeypatch, place, name):
+    mine = put(tmp_path, place + name, "training/corpus.tsv")
+    with pytest.raises(DataError, match=f"{name}: not written by mrtools"):
+        run(tmp_path, PAIRS, steps=1, overwrite=True)
+    assert contents(tmp_path) == mine
+
+    (tmp_path / place / name).unlink()
+    monkeypatch.setattr(loop.Trainer, "step", lambda *_: put(tmp_path, place + name) and (1.0, 1))
+    with pytest.raises(DataError, match=f"{name}: not written by mrtools"):
+        run(tmp_path, PAIRS, steps=1, overwrite=True)
+    assert (tmp_path / place / name).read_bytes().startswith(mine[place + name])
+
+
+def test_a_users_other_files_stay_whenever_they_come(tmp_path, monkeypatch):
+    mine = put(tmp_path, "training/corpus.tsv", "training/.notes.tmp", ".weights.safetensors.7.tmp", "source.dict")
+    later = "training/plot.png", "training/target.bpe", "training/old/config.json"
+    monkeypatch.setattr(loop.Trainer, "step", lambda *_: mine.update(put(tmp_path, *later)) or (1.0, 1))
+    for _ in range(2):
+        run(tmp_path, PAIRS, steps=1, overwrite=True)
+    found = contents(tmp_path)
+    assert {name: found.pop(name) for name in mine} == mine
+    assert sorted(found) == ["config.json", "log.jsonl", "source.spm", "target.spm", "weights.safetensors"]
+
+
+def test_another_model_is_safe_in_a_folder_called_training_or_behind_links(tmp_path):
+    run(tmp_path / "training", PAIRS, steps=1)
+    before = contents(tmp_path / "training")
+    shell("mkdir linked; ln -s ../training/{config.json,source.spm,weights.safetensors} linked", cwd=tmp_path)
+    for folder in tmp_path, tmp_path / "linked":
+        with pytest.raises(DataError, match="move it"):
+            run(folder, PAIRS, steps=2, overwrite=True)
+    assert contents(tmp_path / "training") == before
+
+
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_file_system_without_locks(tmp_path, monkeypatch, code):
+    monkeypatch.setattr(fcntl, "flock", Mock(side_effect=OSError(code, os.strerror(code))))
+    assert run(tmp_path, PAIRS, steps=1)[1].step == 1
+    assert storage.load(tmp_path).kind == "waitk"
+
+
+def test_a_damaged_checkpoint_is_refused(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(loop.Workspace, "finish", lambda _: 1 / 0)
+        run(tmp_path, PAIRS, steps=1)
+    path = tmp_path / "training/checkpoint.safetensors"
+    path.write_bytes(path.read_bytes()[:-8] + bytes(8))
+    with pytest.raises(DataError, match="damaged"):
+        run(tmp_path, PAIRS, steps=1)
+
+
+def test_the_closing_line_says_that_fine_tuning_made_the_model_worse(toy, tmp_path):
+    command = f"mr-waitk-train --init models/waitk -k inf --steps 10 --lr 0.05 --dev test.tsv -o {tmp_path}"
+    closing = toy.shell(command, "".join(PAIRS)).messages[-1]
+    end, start = re.search(r"BLEU (\S+) at step 10 \(worse than the (\S+) of the starting model\)", closing).groups()
+    translations = [row[1] for row in toy.shell("cut -f1 test.tsv | mr-translate -k inf").rows]
+    references = [line.split("\t")[1].strip() for line in toy.lines[3000:]]
+    expected = sacrebleu.corpus_bleu(translations, [references], tokenize="ja-mecab").score
+    assert float(end) < float(start) == pytest.approx(expected, abs=1)
+
+
+def test_a_mending_model_is_compared_with_one_that_edits_nothing(tmp_path, monkeypatch):
+    lines = (FIXTURES / "format1.tsv").read_text().splitlines(True)
+    _, editing = run(tmp_path / "editing", lines, lines[:3], kind="nat", steps=1)
+    monkeypatch.setattr("mrtools.train.mending.Editor", Mock())
+    _, idle = run(tmp_path / "idle", lines, lines[:3], kind="nat", steps=1)
+    assert 0 < editing.unedited_bleu == idle.best_bleu < 100
+    assert editing.start_bleu is None
+
+
+def test_options_that_the_corpus_cannot_meet_are_named(tmp_path, caplog):
+    corpus, _ = run(tmp_path, PAIRS, steps=1, patience=2, vocab_size=5)
+    assert "--patience has no effect" in caplog.text
+    assert f"source vocabulary has {len(corpus.source)} subwords, not 5" in caplog.text
+
+
+@pytest.mark.parametrize("trainer", [nat_train, nmt_train, waitk_train])
+@pytest.mark.parametrize("options", ["--init a --size tiny", "--vocab-from a --vocab-size 9", "--dev - --dev -"])
+def test_options_are_checked_while_parsing(trainer, options):
+    with pytest.raises(click.UsageError):
+        trainer.main.make_context("train", options.split())
+    assert trainer.main.make_context("train", options.split()[:2] + ["in"]).params["files"] == ("in",)
+
+
+def test_world_size_without_torchrun(tmp_path, monkeypatch):
+    assert "torchrun" in refusal(f"env -u RANK WORLD_SIZE=2 {SHORT}", PAIRS[0], cwd=tmp_path)
+    monkeypatch.setenv("WORLD_SIZE", "two")
+    with pytest.raises(DataError, match="WORLD_SIZE is two"):
+        Team(torch.device("cpu"))

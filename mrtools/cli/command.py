@@ -33,6 +33,16 @@ class Filter(click.Command):
         super().__init__(*args, **options)
         click.version_option(__version__, prog_name=self.name)(self)
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        rest = super().parse_args(ctx, args)
+        if not ctx.resilient_parsing:  # as it is while a shell completes a command
+            with click.core.augment_usage_errors(ctx):
+                self.check_usage(ctx.params)
+        return rest
+
+    def check_usage(self, given: dict[str, Any]) -> None:
+        """A subclass raises UsageError here for options that do not go together."""
+
     def main(self, *args: Any, **options: Any) -> Any:
         handler = logging.StreamHandler()
         clear_bar = "\r\x1b[K" if os.isatty(2) else ""

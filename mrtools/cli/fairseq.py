@@ -24,7 +24,7 @@ def _side_files(command: Callable[..., None]) -> Callable[..., None]:
 @click.argument("action", type=click.Choice(["import", "export"]))
 @click.argument("path", type=PATH)
 @click.option("-o", "--output", type=PATH, required=True, metavar="DIR", help="The folder to write.")
-@click.option("--overwrite", is_flag=True, help="Replace a model in DIR.")
+@click.option("--overwrite", is_flag=True, help="Replace a model that mrtools wrote in DIR.")
 @click.option("--data", type=PATH, metavar="DIR", help="import: where the dictionaries are. By default beside PATH.")
 @_side_files
 @click.option(
@@ -51,13 +51,11 @@ def main(
     if any(files[f"{side}_spm"] and files[f"{side}_bpe"] for side in ("source", "target")):
         raise click.UsageError("a side has either a SentencePiece model or BPE codes")
     from mrtools.models import storage
-    from mrtools.models.fairseq.files import SideFiles, export_model, exported_names, import_model
+    from mrtools.models.fairseq.files import SideFiles, export_model, import_model
 
     if action == "import":
-        storage.check_destination(output, overwrite)
         source, target = (SideFiles(*(files[f"{side}_{part}"] for part in _PARTS)) for side in ("source", "target"))
-        storage.save(model := import_model(path, data or path.parent, source, target, ignore), output)
+        storage.save(model := import_model(path, data or path.parent, source, target, ignore), output, overwrite)
     else:
-        storage.check_destination(output, overwrite, exported_names())
-        export_model(model := storage.load(path, kinds=("nmt", "nat", "waitk")), output)
+        export_model(model := storage.load(path, kinds=("nmt", "nat", "waitk")), output, overwrite)
     logger.warning(f"{action}ed a model like mr-{model.kind}-train's to {output}")

@@ -2,11 +2,12 @@ from typing import Any
 
 import click
 
-from mrtools.cli.command import Filter
-from mrtools.cli.training import EPILOGUE, run_training, training_options
+from mrtools.cli.training import EPILOGUE, TrainingCommand, run_training, training_options
 
 
-@click.command("mr-nat-train", Filter, short_help="train the Levenshtein model that mr-refine uses", epilog=EPILOGUE)
+@click.command(
+    "mr-nat-train", TrainingCommand, short_help="train the Levenshtein model that mr-refine uses", epilog=EPILOGUE
+)
 @click.option(
     "--noise",
     type=click.Choice(["faults", "fairseq"]),

@@ -2,11 +2,10 @@ from typing import Any
 
 import click
 
-from mrtools.cli.command import Filter
-from mrtools.cli.training import EPILOGUE, run_training, training_options
+from mrtools.cli.training import EPILOGUE, TrainingCommand, run_training, training_options
 
 
-@click.command("mr-nmt-train", Filter, short_help="train a full-sentence translation model", epilog=EPILOGUE)
+@click.command("mr-nmt-train", TrainingCommand, short_help="train a full-sentence translation model", epilog=EPILOGUE)
 @training_options("nmt")
 def main(**choices: Any) -> None:
     """Train a full-sentence model, whose encoder reads both ways, on "source TAB target" lines.

@@ -2,20 +2,41 @@
 
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from mrtools.cli import options
+from mrtools.cli.command import Filter
 from mrtools.cli.pipes import close_with, counted, read_input, show_progress
 from mrtools.notices import logger, no_progress
-from mrtools.train.settings import SIZES
+from mrtools.train.settings import PATIENCE, SIZES
+
+if TYPE_CHECKING:
+    from mrtools.train.loop import Outcome
+
+_EXCLUSIVE = ("init", "size"), ("init", "vocab_from"), ("init", "vocab_size"), ("vocab_from", "vocab_size")
 
 EPILOGUE = (
     "Without --dev, about 500 pairs of a corpus of 1,000 or more are held out. The model with the best dev BLEU is "
     "kept. A run that is killed goes on where it was when you give the same command again. For several processes, name "
     "the files and put `torchrun --nproc-per-node N --no-python` in front."
 )
+
+
+class TrainingCommand(Filter):
+    """Options that do not go together are refused while parsing, so that a recipe can try them without training."""
+
+    def check_usage(self, given: dict[str, Any]) -> None:
+        for first, second in _EXCLUSIVE:
+            if given[first] and given[second]:
+                raise click.UsageError(f"--{first} decides what --{second} would; give one of them".replace("_", "-"))
+        several = "RANK" in os.environ and os.environ.get("WORLD_SIZE", "1") != "1"
+        inputs = [*(given["files"] or ["-"]), *given["dev"]]
+        if inputs.count("-") > 1 or ("-" in inputs and several):
+            raise click.UsageError("standard input can be read only once, and by one process; name a file")
+        if several and (given["device"] or "").startswith("cuda:"):
+            raise click.UsageError("each process takes its own GPU; give --device cuda, and set CUDA_VISIBLE_DEVICES")
 
 
 def training_options(kind: str) -> Callable[[Any], Any]:
@@ -26,7 +47,13 @@ def training_options(kind: str) -> Callable[[Any], Any]:
             "-o", "--output", type=folder, default=f"models/{kind}", metavar="DIR", help="The model's folder."
         ),
         click.option("--overwrite", is_flag=True, help="Replace a model in DIR, once the new one is finished."),
-        click.option("--dev", type=options.FILE, metavar="FILE", help="Pairs to choose the best model on."),
+        click.option(
+            "--dev",
+            type=options.FILE,
+            multiple=True,
+            metavar="FILE",
+            help="Pairs to choose the best model on. May be repeated.",
+        ),
         click.option(
             "--size", type=click.Choice(list(SIZES)), help="By default small; base on a GPU from 500,000 pairs."
         ),
@@ -47,7 +74,12 @@ def training_options(kind: str) -> Callable[[Any], Any]:
         click.option(
             "--validate-every", type=count, metavar="N", help="Steps between validations; by default a tenth."
         ),
-        click.option("--patience", type=count, default=4, metavar="N", help="Stop after N validations without a gain."),
+        click.option(
+            "--patience",
+            type=count,
+            metavar="N",
+            help=f"Stop after N validations without a gain; by default {PATIENCE}.",
+        ),
         click.option(
             "--seed", type=click.IntRange(0, 2**63 - 1), default=1, metavar="N", help="For weights and batches."
         ),
@@ -66,15 +98,9 @@ def training_options(kind: str) -> Callable[[Any], Any]:
 
 
 def run_training(
-    kind: Any, files: list[str], dev: str | None, device: str | None, on_error: Any, threads: int | None, **choices: Any
+    kind: Any, files: list[str], dev: list[str], device: str | None, on_error: Any, threads: int | None, **choices: Any
 ) -> None:
-    for first, second in ("init", "size"), ("init", "vocab_from"), ("init", "vocab_size"), ("vocab_from", "vocab_size"):
-        if choices[first] and choices[second]:
-            raise click.UsageError(f"--{first} decides what --{second} would; give one of them".replace("_", "-"))
-    inputs = [*(files or ["-"]), dev]
-    if inputs.count("-") > 1 or ("-" in inputs and os.environ.get("WORLD_SIZE", "1") != "1"):
-        raise click.UsageError("standard input can be read only once, and by one process; name a file")
-    batches, dev_batches = read_input(files), None if dev is None else read_input([dev])
+    batches, dev_batches = read_input(files), read_input(dev) if dev else None
     from mrtools.models.devices import choose_device
     from mrtools.stream.block import Rules
     from mrtools.train.job import Request, train
@@ -84,11 +110,20 @@ def run_training(
     if not team.leads:
         logger.setLevel("ERROR")
     progress = show_progress if team.leads else no_progress
-    corpus, standing = train(request, batches, dev_batches, team, Rules("train", on_error), progress)
+    rules = Rules("train", "drop" if on_error == "pass" else on_error)  # there is no output to pass a line on to
+    corpus, outcome = train(request, batches, dev_batches, team, rules, progress)
     held_out = [f"{corpus.tally['held_out']:,} held out"] if corpus.tally["held_out"] else []
-    best = (
-        "no dev set"
-        if standing.best_bleu is None
-        else f"dev BLEU {standing.best_bleu:.2f} at step {standing.best_step:,}"
-    )
-    close_with(corpus.tally, *held_out, counted(standing.step, "step"), best, f"saved in {request.output}")
+    close_with(corpus.tally, *held_out, counted(outcome.step, "step"), _scores(outcome), f"saved in {request.output}")
+
+
+def _scores(outcome: "Outcome") -> str:
+    if outcome.best_bleu is None:
+        return "no dev set"
+    baselines = {"the starting model": outcome.start_bleu, "the unedited drafts": outcome.unedited_bleu}
+    best, comparisons = round(outcome.best_bleu, 2), []
+    for name, bleu in baselines.items():
+        if bleu is not None:
+            verdict = "better than" if best > round(bleu, 2) else "worse than" if best < round(bleu, 2) else "equal to"
+            comparisons.append(f"{verdict} the {bleu:.2f} of {name}")
+    beside = f" ({'; '.join(comparisons)})" if comparisons else ""
+    return f"dev BLEU {best:.2f} at step {outcome.best_step:,}{beside}"

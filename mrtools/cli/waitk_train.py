@@ -3,15 +3,14 @@ from typing import Any
 import click
 
 from mrtools.cli import options
-from mrtools.cli.command import Filter
-from mrtools.cli.training import EPILOGUE, run_training, training_options
+from mrtools.cli.training import EPILOGUE, TrainingCommand, run_training, training_options
 
 
 def _ks(text: str) -> list[int | None]:
     return [None] if text == "inf" else list(options.span(text, most=1000))
 
 
-@click.command("mr-waitk-train", Filter, short_help="train a simultaneous translation model", epilog=EPILOGUE)
+@click.command("mr-waitk-train", TrainingCommand, short_help="train a simultaneous translation model", epilog=EPILOGUE)
 @click.option(
     "-k",
     "ks",

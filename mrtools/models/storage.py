@@ -1,6 +1,8 @@
 """A model's folder (docs/models.md): JSON, safetensors and vocabulary files, none of which can hold code."""
 
+import hashlib
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -12,33 +14,55 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from mrtools.atomic import replace_files
+from mrtools.atomic import check_own, half_replaced, head_of, replace_files
 from mrtools.errors import DataError
 from mrtools.models.devices import CPU, choose_precision
 from mrtools.models.model import Kind, Model, build
 from mrtools.models.transformer import Architecture, Stack
 from mrtools.models.vocabulary import Vocabulary
 
-FORMAT = 1
+FORMAT = 2
 CONFIG, WEIGHTS, WORKSPACE = "config.json", "weights.safetensors", "training"
 _VERSION = "mrtools_model_format"
 _SIDES, _SUFFIXES = ("source", "target"), {"spm": "spm", "bpe": "bpe", "dictionary": "dict"}
-_FILES = CONFIG, WEIGHTS, *(f"{side}.{suffix}" for side in _SIDES for suffix in _SUFFIXES.values())
+_VOCABULARIES = [f"{side}.{suffix}" for side in _SIDES for suffix in _SUFFIXES.values()]
+_HOLE = 1 << 16  # bytes. A padding row or a bias that is rightly zero is far shorter.
 
 
-def check_destination(folder: Path, overwrite: bool, names: Sequence[str] = _FILES) -> None:
-    if not overwrite and (taken := [name for name in names if (folder / name).exists()]):
-        what = "a finished model" if names[0] in taken and len(taken) > 1 else f"a file {taken[0]}"
-        raise DataError(f"{folder}: holds {what}; choose another folder with -o, or replace it with --overwrite")
+def file_names(vocabularies_from: Model | None = None) -> list[str]:
+    """Of a model with these vocabularies, or with ones that we learn."""
+    return [CONFIG, WEIGHTS, *(_vocabularies(vocabularies_from) if vocabularies_from else ("source.spm", "target.spm"))]
 
 
-def save(model: Model, folder: Path) -> None:
-    vocabularies = {
+def own_files(folder: Path) -> list[str]:
+    """The files of the model of ours in `folder`, even if that is damaged. The config, which names them, is last."""
+    config, names = head_of(folder / CONFIG, 1 << 20), half_replaced(folder)
+    if ours := bool(re.search(rb'"%b"\s*:' % _VERSION.encode(), config)):
+        names |= {WEIGHTS, *(name for name in _VOCABULARIES if f'"{name}"'.encode() in config)}
+    return [name for name in (WEIGHTS, *_VOCABULARIES) if name in names] + [CONFIG] * ours
+
+
+def check_destination(folder: Path, overwrite: bool, names: Sequence[str]) -> None:
+    """`overwrite` lets a model of ours be replaced, and nothing else."""
+    if CONFIG in check_own(folder, names, own_files(folder)) and not overwrite:
+        raise DataError(
+            f"{folder}: holds a finished model; choose another folder with -o, or replace it with --overwrite"
+        )
+
+
+def _vocabularies(model: Model) -> dict[str, bytes]:
+    return {
         f"{side}.{_SUFFIXES[part]}": data
         for side, vocabulary in zip(_SIDES, (model.source, model.target), strict=True)
         for part, data in asdict(vocabulary).items()
         if data is not None
     }
+
+
+def save(model: Model, folder: Path, overwrite: bool = True) -> None:
+    check_destination(folder, overwrite, names := file_names(model))
+    vocabularies = _vocabularies(model)
+    files = vocabularies | {WEIGHTS: to_bytes(model.network.state_dict())}
     config = {
         _VERSION: FORMAT,
         "kind": model.kind,
@@ -48,10 +72,10 @@ def save(model: Model, folder: Path) -> None:
         "rate": str(model.rate),
         "k": model.k,
         "delete_margin": model.delete_margin,
+        "sha256": {name: hashlib.sha256(data).hexdigest() for name, data in files.items()},
     }
-    files = {CONFIG: json.dumps(config, indent=2).encode() + b"\n", **vocabularies}
-    files[WEIGHTS] = to_bytes(model.network.state_dict())
-    replace_files(folder, files)
+    stale = [name for name in own_files(folder) if name not in names]
+    replace_files(folder, {CONFIG: json.dumps(config, indent=2).encode() + b"\n"} | files, stale)
 
 
 def to_bytes(tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> bytes:
@@ -72,9 +96,11 @@ def load(
         raise DataError(f"{folder}: no model there; train one with: paste src tgt | mr-{kinds[0]}-train -o {folder}")
     with _damage(folder):
         config = json.loads((folder / CONFIG).read_bytes())
-        if config[_VERSION] != FORMAT:
+        if config[_VERSION] not in range(1, FORMAT + 1):
             version = int(config[_VERSION])
-            raise DataError(f"{folder}: saved in format {version}, but this version reads {FORMAT}; upgrade mrtools")
+            raise DataError(
+                f"{folder}: saved in format {version}, but this version reads up to {FORMAT}; upgrade mrtools"
+            )
         model = _assemble(folder, config)
     if model.kind not in kinds:
         wanted = " or ".join(f"mr-{kind}-train" for kind in kinds)
@@ -83,15 +109,30 @@ def load(
     return model
 
 
+def has_hole(weights: bytes) -> bool:
+    """A long run of zeros, as a broken copy or a crash leaves."""
+    return bytes(_HOLE) in weights
+
+
+def _read(folder: Path, name: str, config: dict[str, Any]) -> bytes:
+    data = (folder / name).read_bytes()
+    if config[_VERSION] == 1:  # which has no checksums
+        if name == WEIGHTS and has_hole(data):
+            raise ValueError(f"part of {name} is all zeros")
+    elif hashlib.sha256(data).hexdigest() != config["sha256"][name]:
+        raise ValueError(f"{name} does not match its checksum")
+    return data
+
+
 def _assemble(folder: Path, config: dict[str, Any]) -> Model:
-    weights = safetensors.torch.load((folder / WEIGHTS).read_bytes())
+    weights = safetensors.torch.load(_read(folder, WEIGHTS, config))
     sizes = config["architecture"]
     stacks = {side: Stack(**sizes[side]) for side in ("encoder", "decoder")}
     architecture, k, rate = Architecture(**sizes | stacks), config["k"], Fraction(*map(int, config["rate"].split("/")))
     source, target = (
         Vocabulary(
             **{
-                part: (folder / f"{side}.{suffix}").read_bytes()
+                part: _read(folder, f"{side}.{suffix}", config)
                 for part, suffix in _SUFFIXES.items()
                 if f"{side}.{suffix}" in config["vocabularies"]
             }

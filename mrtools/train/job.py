@@ -14,18 +14,18 @@ from mrtools.models import storage
 from mrtools.models.devices import choose_precision
 from mrtools.models.model import Kind, Model, build
 from mrtools.models.transformer import Architecture, Stack
-from mrtools.notices import Progress, no_progress
+from mrtools.notices import Progress, logger, no_progress
 from mrtools.stream.block import Rules
 from mrtools.stream.files import Batch
 from mrtools.train import settings
 from mrtools.train.batches import Batches
 from mrtools.train.corpus import Corpus, read_corpus
-from mrtools.train.loop import Task, Trainer
+from mrtools.train.loop import Outcome, Task, Trainer
 from mrtools.train.mending import DELETE_MARGIN, MendingTask, Noise
 from mrtools.train.settings import SIZES, Plan, Size
 from mrtools.train.team import Team
 from mrtools.train.translation import TranslationTask
-from mrtools.train.workspace import Standing, Workspace
+from mrtools.train.workspace import Workspace
 
 _PART_CHANNELS = {"cpu": 1 << 20, "cuda": 1 << 23}  # tokens in one pass, times the model's width
 
@@ -51,7 +51,7 @@ class Request:
     lr: float | None = None
     dropout: float | None = None
     validate_every: int | None = None
-    patience: int = 4
+    patience: int | None = None
     seed: int = 1
     precision: str = "auto"
 
@@ -63,13 +63,15 @@ def train(
     team: Team,
     rules: Rules = Rules("train"),  # noqa: B008 - it is frozen
     progress: Progress = no_progress,
-) -> tuple[Corpus, Standing]:
+) -> tuple[Corpus, Outcome]:
     lender = storage.load(folder) if (folder := request.init or request.vocab_from) else None
     start = lender if request.init else None
-    with closing(Workspace(request.output, request.overwrite)) if team.leads else nullcontext() as workspace:
+    names = storage.file_names(lender)
+    with closing(Workspace(request.output, request.overwrite, names)) if team.leads else nullcontext() as workspace:
         corpus = read_corpus(batches, dev, rules, torch.get_num_threads(), lender, request.vocab_size, progress)
         if team.leaders(corpus.digest) != corpus.digest:
             raise DataError("the processes have read different corpora; name the same files in each")
+        _note_unmet_options(request, corpus)
         trainer = prepare(request, corpus, team, start)
         model = trainer.task.model
         recipe: dict[str, object] = {
@@ -83,13 +85,28 @@ def train(
             "rate": model.rate,
             "init": start and _digest(start),
         } | asdict(trainer.plan)
-        return corpus, trainer.run(workspace, recipe, progress)
+        return corpus, trainer.run(workspace, recipe, progress, _same_job(request, start))
+
+
+def _same_job(request: Request, start: Model | None) -> bool:
+    """Whether the starting model can already do what is to be learnt: translate, or mend."""
+    return start is not None and (start.kind == "nat") == (request.kind == "nat")
+
+
+def _note_unmet_options(request: Request, corpus: Corpus) -> None:
+    """These depend on the corpus, so they could not be refused before it was read."""
+    if request.patience and not corpus.dev:
+        logger.warning("--patience has no effect, since there is no dev set; give one with --dev")
+    for side, size in ("source", len(corpus.source)), ("target", len(corpus.target)):
+        if request.vocab_size and request.vocab_size != size:
+            cause = "its characters need that many" if size > request.vocab_size else "its text gives no more"
+            logger.warning(f"the {side} vocabulary has {size:,} subwords, not {request.vocab_size:,}: {cause}")
 
 
 def prepare(request: Request, corpus: Corpus, team: Team, start: Model | None = None) -> Trainer:
     if start:
         size = SIZES[settings.nearest_size(start.network.architecture.width)]
-        if (start.kind == "nat") == (request.kind == "nat"):  # else it has a new job to learn
+        if _same_job(request, start):
             size = size._replace(learning_rate=size.learning_rate * settings.FINE_TUNING)
     else:
         size = SIZES[request.size or settings.usual_size(len(corpus), team.device.type == "cuda")]
@@ -134,7 +151,7 @@ def _plan(request: Request, batches: Batches, size: Size) -> Plan:
         if request.dropout is None
         else request.dropout,
         request.validate_every or min(max(-(-steps // settings.VALIDATIONS), 100), settings.MOST_STEPS_BETWEEN),
-        request.patience,
+        request.patience or settings.PATIENCE,
         request.seed,
     )
 

@@ -4,6 +4,7 @@ import copy
 import math
 import time
 from collections.abc import Callable
+from dataclasses import asdict, dataclass
 from itertools import pairwise
 from typing import Any, Protocol
 
@@ -41,6 +42,17 @@ class Task(Protocol):
 
     def attempt_dev(self) -> list[str]:
         """What `model` makes of the dev set, to be scored against its targets."""
+
+    def unedited_dev(self) -> list[str] | None:
+        """What would be scored if the model did nothing, for a task in which that is an answer."""
+
+
+@dataclass
+class Outcome(Standing):
+    """With the dev scores that the best one must be compared with."""
+
+    start_bleu: float | None = None
+    unedited_bleu: float | None = None
 
 
 class Trainer:
@@ -90,15 +102,22 @@ class Trainer:
         optimiser.step(self.plan.rate_at(number), number)
         return float(total), tokens
 
-    def run(self, workspace: Workspace | None, recipe: dict[str, Any], progress: Progress = no_progress) -> Standing:
+    def run(
+        self,
+        workspace: Workspace | None,
+        recipe: dict[str, Any],
+        progress: Progress = no_progress,
+        fine_tuning: bool = False,
+    ) -> Outcome:
         """To the last step, or until the dev BLEU stalls. The leader has the `workspace`."""
         plan, state = self.plan, self.optimiser.state
+        judge = _judge(self.task) if workspace else None
+        start_bleu = judge() if judge and fine_tuning else None  # before a checkpoint replaces the starting weights
         standing = self.team.leaders(workspace.resume(recipe, state) if workspace else Standing())
         for tensor in state.values():
             self.team.copy_leader(tensor)
         if workspace and standing.step:
             logger.warning(f"resuming at step {standing.step:,} of {plan.steps:,}")
-        judge = _judge(self.task) if workspace else None
         started, saved, losses, counts = time.monotonic() - standing.seconds, time.monotonic(), 0.0, 0
         for number in progress(range(standing.step, plan.steps), "training", plan.steps - standing.step):
             if standing.stale >= plan.patience:
@@ -121,7 +140,9 @@ class Trainer:
                 standing = self.team.leaders(standing)
         if workspace:
             workspace.finish()
-        return standing
+        unedited = self.task.unedited_dev() if judge else None
+        unedited_bleu = _bleu(self.task.corpus)(unedited) if unedited else None
+        return Outcome(**asdict(standing), start_bleu=start_bleu, unedited_bleu=unedited_bleu)
 
     def _validate(
         self, workspace: Workspace, standing: Standing, judge: Callable[[], float] | None
@@ -139,5 +160,10 @@ class Trainer:
 def _judge(task: Task) -> Callable[[], float] | None:
     if not task.corpus.dev:
         return None
-    scorer = Scorer([" ".join(target) for _, target in task.corpus.dev])
-    return lambda: scorer.score(scorer.statistics(task.attempt_dev(), "bleu"), "bleu")
+    bleu = _bleu(task.corpus)
+    return lambda: bleu(task.attempt_dev())
+
+
+def _bleu(corpus: Corpus) -> Callable[[list[str]], float]:
+    scorer = Scorer([" ".join(target) for _, target in corpus.dev])
+    return lambda hypotheses: scorer.score(scorer.statistics(hypotheses, "bleu"), "bleu")

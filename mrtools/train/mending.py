@@ -108,12 +108,19 @@ class MendingTask:
         return loss
 
     def attempt_dev(self) -> list[str]:
-        """One round on targets that are spoilt in the same way every time."""
+        """After one round of edits."""
+        canvases = self._dev_drafts()
+        Editor(self.model).edit(canvases)
+        return [self.model.target.decode(canvas.pieces) for canvas in canvases]
+
+    def unedited_dev(self) -> list[str]:
+        return [self.model.target.decode(canvas.pieces) for canvas in self._dev_drafts()]
+
+    def _dev_drafts(self) -> list[Canvas]:
+        """The dev targets, with the same noise every time."""
         random, model = Random(0), self.model
         pairs = [(model.source.encode(source), model.target.encode(target)) for source, target in self.corpus.dev]
-        canvases = [Canvas.of(x[:MAX_PIECES], self._spoil(y, random)[:MAX_PIECES]) for x, y in pairs]
-        Editor(model).edit(canvases)
-        return [model.target.decode(canvas.pieces) for canvas in canvases]
+        return [Canvas.of(x[:MAX_PIECES], self._spoil(y, random)[:MAX_PIECES]) for x, y in pairs]
 
 
 def _cut(pieces: Pieces, share: float, opens: Sequence[bool]) -> Pieces:

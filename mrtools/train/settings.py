@@ -22,7 +22,7 @@ SIZES = {
     "big": Size(6, 1024, 16, 4096, 65_536, 0.0015, 0.3, 300_000),
 }
 EPOCHS, FEWEST_STEPS, FEWEST_STEPS_TO_MEND = 12, 600, 1000  # unless --steps is given
-VALIDATIONS, MOST_STEPS_BETWEEN = 10, 5000
+VALIDATIONS, MOST_STEPS_BETWEEN, PATIENCE = 10, 5000, 4
 FINE_TUNING = 0.3  # of the learning rate, under --init
 
 

@@ -40,3 +40,6 @@ class TranslationTask:
     def attempt_dev(self) -> list[str]:
         results = Translator(self.model, self.model.k).translate([source for source, _ in self.corpus.dev])
         return [" ".join(result.words) if result else "" for result in results]
+
+    def unedited_dev(self) -> None:
+        return None

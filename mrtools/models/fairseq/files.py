@@ -1,8 +1,10 @@
 """A fairseq checkpoint with its dictionaries and subword models, as a model of ours and back."""
 
+import hashlib
 import re
 from argparse import Namespace
 from collections.abc import Collection
+from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 from pickle import UnpicklingError
@@ -10,7 +12,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from mrtools.atomic import replace_files
+from mrtools.atomic import check_own, half_replaced, head_of, replace_files
 from mrtools.errors import DataError
 from mrtools.models.fairseq.options import Unsupported, from_architecture, model_options, to_architecture
 from mrtools.models.fairseq.weights import give_weights, take_weights
@@ -19,6 +21,8 @@ from mrtools.models.symbols import SPECIALS
 from mrtools.models.vocabulary import Vocabulary
 
 CHECKPOINT = "model.pt"
+_HISTORY = [{"criterion_name": "", "optimizer_name": "", "lr_scheduler_state": {}, "num_updates": 0}]  # no run's
+_BESIDE = "mrtools_files"  # in an export's extra_state: the checksums of the files that were written with it
 
 
 class SideFiles(NamedTuple):
@@ -104,26 +108,44 @@ def _read_dictionary(path: Path) -> list[str]:
     return [entry[1] for entry in entries if entry]
 
 
-def export_model(model: Model, folder: Path) -> None:
+def export_model(model: Model, folder: Path, overwrite: bool = True) -> None:
     """The languages are called src and tgt."""
     if model.causal:
         raise DataError("fairseq's transformer has no left-to-right encoder, so a wait-k model cannot be exported")
     if model.network.architecture.neighbourly:
         raise DataError("fairseq's attention cannot lean to neighbours as this model's does; train with --portable")
-    checkpoint = {
-        "args": Namespace(**from_architecture(model.kind, model.network.architecture), data=str(folder)),
-        "model": give_weights(model.network),
-        "optimizer_history": [{"criterion_name": "", "optimizer_name": "", "lr_scheduler_state": {}, "num_updates": 0}],
-        "extra_state": {"train_iterator": {"epoch": 1}},
-    }
-    torch.save(checkpoint, saved := BytesIO())
-    files = {CHECKPOINT: saved.getvalue()}
+    files: dict[str, bytes] = {}
     for language, vocabulary in ("src", model.source), ("tgt", model.target):
         dictionary = "".join(f"{symbol} 1\n" for symbol in vocabulary.symbols[len(SPECIALS) :]).encode()
         parts = zip(_names(language), (dictionary, vocabulary.spm, vocabulary.bpe), strict=True)
         files |= {name: part for name, part in parts if part is not None}
-    replace_files(folder, files)
+    own = _exported_files(folder, files)
+    if CHECKPOINT in check_own(folder, [CHECKPOINT, *files], own) and not overwrite:
+        raise DataError(
+            f"{folder}: holds a finished model; choose another folder with -o, or replace it with --overwrite"
+        )
+    checksums = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
+    checkpoint = {
+        "args": Namespace(**from_architecture(model.kind, model.network.architecture), data=str(folder)),
+        "model": give_weights(model.network),
+        "optimizer_history": _HISTORY,
+        "extra_state": {"train_iterator": {"epoch": 1}, _BESIDE: checksums},
+    }
+    torch.save(checkpoint, saved := BytesIO())
+    stale = [name for name in (*_names("src"), *_names("tgt")) if name in own and name not in files]
+    replace_files(folder, {CHECKPOINT: saved.getvalue()} | files, stale)
 
 
-def exported_names() -> list[str]:
-    return [CHECKPOINT, *_names("src"), *_names("tgt")]
+def _exported_files(folder: Path, needed: Collection[str]) -> set[str]:
+    """The files of an earlier export in `folder`. fairseq's users give the same names to files of their own."""
+    own = half_replaced(folder)
+    with suppress(DataError, LookupError, TypeError):
+        earlier = _read_checkpoint(folder / CHECKPOINT) if (folder / CHECKPOINT).is_file() else None
+        if isinstance(earlier, dict) and earlier["optimizer_history"] == _HISTORY:
+            own.add(CHECKPOINT)
+            if checksums := earlier["extra_state"].get(_BESIDE):
+                own |= {n for n in checksums if hashlib.sha256(head_of(folder / n)).hexdigest() == checksums[n]}
+            else:  # 0.3.0 listed none, but every count in its dictionaries is 1
+                counted = {n for n in needed if n.startswith("dict.") and re.search(rb"(?<! 1)\n", head_of(folder / n))}
+                own |= set(needed) - counted
+    return own
