@@ -13,6 +13,7 @@ from support import ENVIRONMENT, ROOT, block_of, links_of, refusal, rows_of, sha
 from mrtools.align import storage
 from mrtools.align.encoder import EncoderAligner, usual_layers
 from mrtools.errors import DataError
+from mrtools.measure.bertscore import load_encoder
 from mrtools.models.pretrained import Encoder
 
 CPU = torch.device("cpu")
@@ -97,6 +98,28 @@ def test_a_missing_model_device_or_extra_is_one_line(tmp_path):
     assert f"-m pip install --editable '{ROOT}[neural]'" in refusal(
         f"PYTHONPATH={tmp_path} mr-align --encoder x", "a\tb\n"
     )
+
+
+@pytest.mark.parametrize("cached", [["bare"], ["owned"], ["bare", "owned"]])
+def test_a_cached_model_is_found_under_either_name_and_the_given_one_first(tiny_bert, tmp_path, monkeypatch, cached):
+    names = {"bare": "bert-base-multilingual-cased", "owned": "google-bert/bert-base-multilingual-cased"}
+    for form in cached:
+        entry = tmp_path / f"models--{names[form].replace('/', '--')}"
+        folder = shutil.copytree(tiny_bert, entry / "snapshots" / ("0" * 40))
+        (entry / "refs").mkdir()
+        (entry / "refs/main").write_text(folder.name)
+        (folder / "config.json").write_text(
+            json.dumps(json.loads((folder / "config.json").read_text()) | {"form": form})
+        )
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    for form, name in names.items():
+        for encoder in load(name), load_encoder(name, 1, CPU):
+            assert (encoder.name, encoder.model.config.form) == (name, form if form in cached else cached[0])
+        with pytest.raises(DataError, match="no layer 7"):
+            load_encoder(name, 7, CPU)
+    with pytest.raises(DataError, match="^other/bert-base-multilingual-cased: cannot be loaded"):
+        load(f"other/{names['bare']}")
 
 
 def test_labse_on_spanish():

@@ -1,6 +1,5 @@
 """BERTScore's F1 (Zhang et al. 2020), as the bert-score package gives it without idf weights or rescaling."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,16 +9,11 @@ from torch.nn.functional import normalize
 
 from mrtools.models.pretrained import MAX_PIECES, Encoder
 
-# The hub has moved the models that bert-score knows by a bare name.
-_OWNERS = {"bert-": "google-bert", "distil": "distilbert", "(xlm-)?roberta-": "FacebookAI", "albert-": "albert"}
-
 
 def load_encoder(name: str, layer: int | None, device: torch.device, precision: str = "float32") -> Encoder:
     """By default the layer in bert-score's table; for a model that is not there, three quarters of the way up."""
     if layer is None:
         layer = model2layers.get(name, model2layers.get(Path(name).name))
-    if name in model2layers and "/" not in name and not Path(name).is_dir():
-        name = next((f"{owner}/{name}" for start, owner in _OWNERS.items() if re.match(start, name)), name)
     return Encoder(name, lambda depth: [3 * depth // 4 if layer is None else layer], device, precision)
 
 

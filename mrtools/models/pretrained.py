@@ -1,9 +1,11 @@
 """A pretrained encoder from a model hub or a folder: text to pieces, and pieces to the vectors of some layers."""
 
 import logging
+import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain, pairwise, product
 from typing import Any, NamedTuple
 
 import torch
@@ -17,6 +19,12 @@ from mrtools.models.symbols import by_length, pad
 
 MAX_PIECES = 4000  # in a sentence; memory grows with the square
 _BATCH_PIECES = {"cpu": 1024, "cuda": 16384}
+# The hub has given owners to the models that once had a bare name. A cache or a mirror may know either name.
+_OWNERS = {"bert-": "google-bert", "distil": "distilbert", "(xlm-)?roberta-": "FacebookAI", "albert-": "albert"}
+
+
+class _Unavailable(DataError):
+    """The model is not there, or not all of it, so another name or place is worth a try."""
 
 
 class Pieces(NamedTuple):
@@ -36,11 +44,17 @@ class Encoder:
         transformers.logging.set_verbosity_error()
         logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # or each try at the network is a line
         transformers.logging.disable_progress_bar()
-        self.device = device
-        try:  # without a network, the hub's client would try it for minutes before it looked in its cache
-            self._load(name, choose_layers, precision, cached=True)
-        except DataError:
-            self._load(name, choose_layers, precision, cached=False)
+        self.name, self.device = name, device
+        failures = {}
+        # Without a network, the hub's client would try it for minutes before it looked in its cache.
+        for cached, known_as in product((True, False), _hub_names(name)):
+            try:
+                self._load(known_as, choose_layers, precision, cached)
+                break
+            except _Unavailable as error:
+                failures[known_as] = error
+        else:
+            raise failures[name]
         self.model.to(device).eval()
         for module in self.model.modules():
             if isinstance(module, torch.nn.Linear):
@@ -67,9 +81,9 @@ class Encoder:
         dtype = choose_precision(precision, self.device, getattr(config, "hidden_size", 0))
         self.model, loading = fetch(transformers.AutoModel, config=config, dtype=dtype, output_loading_info=True)
         if missing := [key for key in loading["missing_keys"] if not key.startswith("pooler.")]:
-            raise DataError(f"{name}: its weights do not fit its configuration: {min(missing)} is missing")
+            raise _Unavailable(f"{name}: its weights do not fit its configuration: {min(missing)} is missing")
         if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
-            raise DataError(f"{name}: its tokenizer has no vocabulary; save the tokenizer beside the model")
+            raise _Unavailable(f"{name}: its tokenizer has no vocabulary; save the tokenizer beside the model")
 
     def split_words(self, sentences: list[list[str]]) -> list[Pieces]:
         if not sentences:
@@ -113,9 +127,16 @@ class Encoder:
         return [(pieces, own[:, : len(pieces)]) for pieces, own in zip(batch, chosen, strict=True)]
 
 
+def _hub_names(name: str) -> list[str]:
+    """The name as given, and then the model's other name on the hub if it has one."""
+    bare = name.rpartition("/")[2]
+    both = [own for start, owner in _OWNERS.items() if re.match(start, bare) for own in (bare, f"{owner}/{bare}")]
+    return list(dict.fromkeys([name, *both])) if name in both and not os.path.isdir(name) else [name]
+
+
 def _fetch(loader: Any, name: str, **options: Any) -> Any:
     try:
         return loader.from_pretrained(name, trust_remote_code=False, **options)
     except Exception as error:  # the hub, the network and each file format have error classes of their own
         cause = " ".join(str(error).strip().split("\n")[0].split())[:300]
-        raise DataError(f"{name}: cannot be loaded as a hub model or a model folder: {cause}") from error
+        raise _Unavailable(f"{name}: cannot be loaded as a hub model or a model folder: {cause}") from error
