@@ -3,11 +3,13 @@
 import os
 import re
 from argparse import Namespace
+from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from subword_nmt.learn_bpe import learn_bpe
-from support import ROOT, fairseq, refusal, shell
+from support import FIXTURES, ROOT, fairseq, refusal, shell
 
 from mrtools.decode.canvas import Canvas
 from mrtools.decode.editor import Editor
@@ -79,6 +81,51 @@ def test_what_we_cannot_follow_is_refused_by_name(toy, tmp_path, monkeypatch, op
         imported(tmp_path)
 
 
+def test_numpy_statistics_are_skipped_and_not_built(tmp_path, monkeypatch):
+    export_model(model := storage.load(FIXTURES / "format1.nmt"), tmp_path)
+    checkpoint = torch.load(tmp_path / "model.pt", weights_only=False)
+    checkpoint["extra_state"] |= {"counts": np.arange(4), "best": np.float64(2.5), "any": np.array([None])}
+    torch.save(checkpoint, tmp_path / "model.pt")
+    monkeypatch.delattr(np._core.multiarray, "_reconstruct")
+    assert imported(tmp_path).network.output.equal(model.network.output)
+
+
+@pytest.mark.parametrize("name", ["model.pt", "dict.src.txt", "spm.tgt.model"])
+def test_export_replaces_only_an_export(tmp_path, name):
+    model = storage.load(FIXTURES / "format1.nmt")
+    for _ in "in an empty folder", "beside an earlier export":
+        torch.save({"optimizer_history": [{"num_updates": 9}]}, tmp_path / name)
+        before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+        with pytest.raises(DataError, match=f"{name}: not written by mrtools"):
+            export_model(model, tmp_path, overwrite=True)
+        assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+        (tmp_path / name).unlink()
+        export_model(model, tmp_path / "scratch")
+        export_model(model, tmp_path / "scratch", overwrite=True)
+        shell("mv scratch/* . && rmdir scratch", cwd=tmp_path)
+    with pytest.raises(DataError, match="holds a finished model"):
+        export_model(model, tmp_path, overwrite=False)
+
+
+def test_a_replaced_model_leaves_none_of_its_files_and_all_of_the_users(tmp_path):
+    model = storage.load(FIXTURES / "format1.nmt")
+    words = replace(model.source, spm=None, dictionary=b"a\n")
+    for name in "source.bpe", "codes.src":
+        (tmp_path / name).write_text("mine")
+    for own in model, replace(model, source=words):
+        export_model(own, tmp_path)
+        storage.save(own, tmp_path)
+    ours = "config.json weights.safetensors source.dict target.spm model.pt dict.src.txt dict.tgt.txt spm.tgt.model"
+    assert set(os.listdir(tmp_path)) == {"source.bpe", "codes.src", *ours.split()}
+
+
+def test_import_never_replaces_a_users_config(tmp_path):
+    export_model(storage.load(FIXTURES / "format1.nmt"), tmp_path)
+    (tmp_path / "config.json").write_text("{}")
+    assert "not written by mrtools" in refusal("mr-fairseq import model.pt -o . --overwrite", cwd=tmp_path)
+    assert (tmp_path / "config.json").read_text() == "{}"
+
+
 def test_dictionaries_and_subword_models_must_fit(toy, tmp_path):
     export_model(toy.model("nmt"), tmp_path)
     dictionary = tmp_path / "dict.src.txt"
@@ -116,11 +163,16 @@ def fairseq_computes(folder, checkpoint, data, source, target):
     [
         "",
         "--encoder-normalize-before --decoder-normalize-before --share-decoder-input-output-embed --activation-fn gelu",
+        "--criterion label_smoothed_cross_entropy --label-smoothing 0.1 --lr-scheduler inverse_sqrt --eval-bleu "
+        """--eval-bleu-args '{"beam": 1, "max_len_b": 5}' --eval-bleu-remove-bpe --eval-bleu-print-samples """
+        "--best-checkpoint-metric bleu --maximize-best-checkpoint-metric",
     ],
 )
 def test_imported_logits_agree_with_fairseq(toy, binarised, tmp_path, options):
-    fairseq(f"{TRAIN} --arch transformer {options} --save-dir {tmp_path}", cwd=binarised)
+    train = TRAIN.removesuffix(" --disable-validation" * ("--eval-bleu" in options))
+    fairseq(f"{train} --arch transformer {options} --save-dir {tmp_path}", cwd=binarised)
     checkpoint = tmp_path / "checkpoint_last.pt"
+    assert (b"numpy" in checkpoint.read_bytes()) == ("--eval-bleu" in options)
     shell(f"mr-fairseq import {checkpoint} --data bin --source-bpe codes -o {tmp_path}/ours", cwd=binarised)
     model, pairs = (
         storage.load(tmp_path / "ours"),

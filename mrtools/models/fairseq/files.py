@@ -22,6 +22,11 @@ from mrtools.models.vocabulary import Vocabulary
 
 CHECKPOINT = "model.pt"
 _HISTORY = [{"criterion_name": "", "optimizer_name": "", "lr_scheduler_state": {}, "num_updates": 0}]  # no run's
+_NUMPY = (
+    "numpy.ndarray",
+    "numpy.dtype",
+    *(f"numpy.{core}.multiarray.{name}" for core in ("core", "_core") for name in ("_reconstruct", "scalar")),
+)
 _BESIDE = "mrtools_files"  # in an export's extra_state: the checksums of the files that were written with it
 
 
@@ -34,6 +39,8 @@ class SideFiles(NamedTuple):
 def import_model(path: Path, data: Path, source: SideFiles, target: SideFiles, ignored: Collection[str] = ()) -> Model:
     """Files that are not named are looked for in `data`, as dict.LANG.txt, spm.LANG.model and codes.LANG."""
     checkpoint = _read_checkpoint(path)
+    if not data.is_dir():
+        raise DataError(f"{data}: not a folder; --data names the folder that holds the dictionaries")
     try:
         weights = checkpoint["model"]
         symbols = len(weights["encoder.embed_tokens.weight"]), len(weights["decoder.embed_tokens.weight"])
@@ -51,8 +58,19 @@ def import_model(path: Path, data: Path, source: SideFiles, target: SideFiles, i
     return Model(kind, network, source_vocabulary, target_vocabulary)
 
 
+class _Skipped:
+    """Stands in for NumPy's arrays and numbers, which fairseq keeps among its training statistics. It does nothing."""
+
+    def __init__(self, *_: object) -> None:
+        pass
+
+    def __setstate__(self, _: object) -> None:
+        pass
+
+
 def _read_checkpoint(path: Path) -> Any:
-    with path.open("rb") as file, torch.serialization.safe_globals([Namespace]):
+    stand_ins = [(_Skipped, name) for name in _NUMPY]
+    with path.open("rb") as file, torch.serialization.safe_globals([Namespace, *stand_ins]):
         try:
             return torch.load(file, "cpu", weights_only=True)  # said outright, so that no variable can override it
         except Exception as error:  # zip, pickle and torch each fail in their own ways
@@ -78,12 +96,14 @@ def _vocabulary(data: Path, side: str, files: SideFiles, language: str | None, s
     path, subwords = files.dictionary or usual.dictionary, files if files.spm or files.bpe else usual
     if path is None:
         raise DataError(f"no {side} dictionary found in {data}; name its folder with --data, or it with --{side}-dict")
+    if subwords.spm and subwords.bpe:
+        raise DataError(f"{data}: holds two subword models for the {side}; name one with --{side}-spm or --{side}-bpe")
     symbols = _read_dictionary(path)
     if len(SPECIALS) + len(symbols) != size:
         raise DataError(f"{path}: {len(SPECIALS) + len(symbols):,} symbols, but the checkpoint's {side} has {size:,}")
     for option, given, mark in ("spm", subwords.spm, r"^▁"), ("bpe", subwords.bpe, r".@@$"):
         if not given and 20 * sum(bool(re.search(mark, symbol)) for symbol in symbols) > len(symbols):
-            raise DataError(f"{path}: holds subword pieces; name the model that made them with --{side}-{option}")
+            raise DataError(f"{path}: holds subwords; name the model that made them with --{side}-{option}")
     spm, bpe = (model.read_bytes() if model else None for model in (subwords.spm, subwords.bpe))
     vocabulary = Vocabulary(spm, bpe, "".join(f"{symbol}\n" for symbol in symbols).encode())
     try:
