@@ -1,6 +1,7 @@
 """What the library tells the user: remarks, on the `mrtools` logger, and progress."""
 
 import logging
+import re
 from collections.abc import Iterable
 from typing import Protocol, TypeVar
 
@@ -8,6 +9,12 @@ Item = TypeVar("Item")
 
 logger = logging.getLogger("mrtools")
 _said: dict[str, object] = {}
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")  # also those that reverse the text
+
+
+def escape_controls(message: str) -> str:
+    """A user's text in a message must not command the terminal, or begin another line."""
+    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), message)
 
 
 def notify_once(message: str) -> None:

@@ -1,5 +1,6 @@
 """What every command owes a shell: help, exit codes, and a clean end."""
 
+import bz2
 import os
 import pty
 import re
@@ -100,6 +101,50 @@ def test_closed_and_full_standard_streams():
     assert refusal("mr-align >&-", LINE) == "mr-align: standard output is closed"
     assert shell("mr-cut target 2>&-", LINE).out == "x y\n"
     assert "No space left" in refusal("mr-cut --help >/dev/full")
+
+
+@pytest.mark.parametrize(
+    "command", ["mr-cut source *.tsv >>all.tsv", "mr-chunk <all.tsv >>all.tsv", "mr-tau link >>all.tsv"]
+)
+def test_an_input_that_is_also_the_output_is_refused(command, tmp_path):
+    shell("tee a.tsv >all.tsv; ln all.tsv link", LINE, cwd=tmp_path)
+    assert "input file is output file" in refusal(f"ulimit -f 1000; {command}", cwd=tmp_path)
+    assert (tmp_path / "all.tsv").read_text() == LINE
+
+
+def test_an_output_that_the_shell_has_emptied_is_refused_but_a_device_is_not(tmp_path):
+    shell("tee a.tsv >all.tsv; mr-cut source </dev/null >/dev/null", LINE, cwd=tmp_path)
+    assert refusal("ulimit -f 1000; mr-cut source *.tsv >all.tsv", cwd=tmp_path).startswith("mr-cut: all.tsv: input")
+
+
+@pytest.mark.parametrize("start", ["BZh", "BZh9 is", "BZh91AY&SY and more"])
+def test_text_that_starts_like_bzip2(start):
+    line = f"{start}\tx\n"
+    for data in line, bz2.compress(line.encode()), bz2.compress(b"") + bz2.compress(line.encode()):
+        assert shell("mr-cut source", data).out == f"{start}\n"
+
+
+@pytest.mark.parametrize(
+    "command", ['mr-cut source "$X"', 'mr-cut source "$X.tsv"', 'mr-cut "--$X"', 'mr-fairseq export a -o b "$X"']
+)
+def test_control_codes_in_a_message_are_shown_as_text(command, tmp_path):
+    name = "a\x1b]0;title\x07\x9b2J\u202e\nb"
+    (tmp_path / f"{name}.tsv").write_bytes(b"\xff\tx\n")
+    messages = shell(command, status=None, env=ENVIRONMENT | {"X": name}, cwd=tmp_path).messages
+    assert all(map(str.isprintable, messages))
+    assert r"a\x1b]0;title\x07\x9b2J\u202e\nb" in messages[-1]
+
+
+@pytest.mark.parametrize("installed", [False, True])
+@pytest.mark.parametrize("module", ["click", "mrtools.parallel", "numpy", "numpy._core._exceptions"])
+def test_ctrl_c_while_a_command_loads(installed, module, tmp_path):
+    hook = f"lambda event, args: event == 'import' and args[0] == {module!r} and signal.raise_signal(signal.SIGINT)"
+    (tmp_path / "sitecustomize.py").write_text(f"import signal, sys\nsys.addaudithook({hook})")
+    (tmp_path / "mr-cut").write_text("import sys\nfrom mrtools.cli.cut import main\nsys.exit(main())")  # as pip's
+    script = tmp_path / "mr-cut" if installed else ROOT / "bin/mr-cut"
+    environment = ENVIRONMENT | {"PYTHONPATH": f"{tmp_path}:{ROOT}"}
+    result = shell(f"exec python {script} source", LINE, -signal.SIGINT, env=environment, preexec_fn=hear_ctrl_c)
+    assert result.messages == ["mr-cut: interrupted"]
 
 
 @pytest.mark.parametrize("command", ["mr-align", "mr-chunk"])

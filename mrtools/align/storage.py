@@ -45,6 +45,7 @@ def save(aligner: Aligner, path: Path) -> None:
         raise DataError(f"{path}: not written, since the input has no pairs to learn from")
     values = aligner.vocabulary.keys, aligner.vocabulary.occurrences, *aligner.table, aligner.jumps, aligner.segments
     arrays: dict[str, Any] = {name: np.asarray(value, _TYPES[name]) for name, value in zip(_TYPES, values, strict=True)}
+    check_destination(path)  # again, since a file may have come during the training
     with replacing(path) as file:
         np.savez(file, allow_pickle=False, **({_VERSION: np.int64(FORMAT)} | arrays))
 

@@ -7,7 +7,9 @@ import re
 import shlex
 import signal
 import sys
+from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -15,9 +17,10 @@ import click
 
 from mrtools import __version__
 from mrtools.errors import DataError
-from mrtools.notices import logger
+from mrtools.notices import escape_controls, logger
 
 _NEURAL_EXTRA = {"bert_score", "rapidfuzz", "safetensors", "subword_nmt", "torch", "transformers"}
+_SIGNALS = {signal.SIGINT: "interrupted", signal.SIGTERM: "terminated"}
 _LIBRARY_SETTINGS = {  # read when the libraries load
     "OPENBLAS_NUM_THREADS": "1",  # NumPy would start a thread per core that nothing uses
     "THP_MEM_ALLOC_ENABLE": "1",  # huge pages for torch's large tensors
@@ -34,9 +37,9 @@ class Filter(click.Command):
         click.version_option(__version__, prog_name=self.name)(self)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        rest = super().parse_args(ctx, args)
-        if not ctx.resilient_parsing:  # as it is while a shell completes a command
-            with click.core.augment_usage_errors(ctx):
+        with _plain_usage_errors(ctx):
+            rest = super().parse_args(ctx, args)
+            if not ctx.resilient_parsing:  # as it is while a shell completes a command
                 self.check_usage(ctx.params)
         return rest
 
@@ -46,7 +49,7 @@ class Filter(click.Command):
     def main(self, *args: Any, **options: Any) -> Any:
         handler = logging.StreamHandler()
         clear_bar = "\r\x1b[K" if os.isatty(2) else ""
-        handler.setFormatter(logging.Formatter(f"{clear_bar}{self.name}: %(message)s"))
+        handler.setFormatter(_PlainFormatter(f"{clear_bar}{self.name}: %(message)s"))
         logger.addHandler(handler)
         try:
             return super().main(*args, **options)
@@ -61,15 +64,11 @@ class Filter(click.Command):
         # Once glibc has freed this much at a time, it reuses each block's memory instead of unmapping it.
         bytes(16 << 20)
         gc.set_threshold(200_000)  # collecting during the imports takes a fifth of start-up
-        signal.signal(signal.SIGTERM, _raise_terminated)
         try:
-            super().invoke(ctx)
+            with _unwinding_at_signals(), _plain_usage_errors(ctx):
+                super().invoke(ctx)
         except BrokenPipeError:
             _die_by(signal.SIGPIPE)
-        except KeyboardInterrupt:
-            _die_by(signal.SIGINT, "interrupted")
-        except _Terminated:
-            _die_by(signal.SIGTERM, "terminated")
         except DataError as error:
             _exit(1, str(error))
         except MemoryError:
@@ -94,12 +93,46 @@ def _install_neural_extra() -> str:
     return shlex.join([sys.executable, "-m", "pip", "install", *package])
 
 
-class _Terminated(BaseException):
-    """Unwinds the stack like Ctrl-C, so that a half-written file is removed."""
+class _PlainFormatter(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        record.message = escape_controls(record.message)
+        return super().formatMessage(record)
 
 
-def _raise_terminated(*_: object) -> NoReturn:
-    raise _Terminated
+@contextmanager
+def _plain_usage_errors(ctx: click.Context) -> Iterator[None]:
+    try:
+        yield
+    except click.MissingParameter:  # holds no text of the user's, and may list choices on several lines
+        raise
+    except click.UsageError as error:
+        raise click.UsageError(escape_controls(error.format_message()), ctx) from error
+
+
+@contextmanager
+def _unwinding_at_signals() -> Iterator[None]:
+    """Ctrl-C and SIGTERM unwind the stack, so that a half-written file is removed, and then end the process.
+
+    A library that is loading may turn the interrupt into an error of its own, and a finaliser cannot raise it at all.
+    """
+    received: list[signal.Signals] = []
+
+    def unwind(number: int, _: object) -> NoReturn:
+        received.append(signal.Signals(number))
+        raise KeyboardInterrupt
+
+    def end() -> None:
+        if received:
+            _die_by(received[0], _SIGNALS[received[0]])
+
+    sys.unraisablehook = lambda failure: end() if received else sys.__unraisablehook__(failure)
+    try:
+        for number in _SIGNALS:
+            if signal.getsignal(number) != signal.SIG_IGN:  # as Ctrl-C is in a shell's background job
+                signal.signal(number, unwind)
+        yield
+    finally:
+        end()
 
 
 def _die_by(number: signal.Signals, message: str = "") -> NoReturn:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
+from mrtools.errors import DataError
 from mrtools.notices import Item, logger
 from mrtools.stream.files import BATCH_BYTES, Batch, read_batches
 
@@ -20,9 +21,11 @@ _STDIN, _STDOUT, _STDERR = 0, 1, 2
 
 def read_input(paths: Sequence[str]) -> Iterator[Batch]:
     """The named files in turn, or standard input. A missing one is reported before any work is done."""
-    for path in paths:
-        if path != "-":
-            os.stat(path)
+    output = os.fstat(_STDOUT)
+    for path in paths or ["-"]:
+        found = os.stat(_STDIN if path == "-" else path)
+        if stat.S_ISREG(found.st_mode) and os.path.samestat(found, output):  # it would grow for as long as it is read
+            raise DataError(f"{'stdin' if path == '-' else path}: input file is output file; write to another file")
     # A pipe that holds a whole batch lets neighbouring stages work at the same time.
     for pipe in _STDIN, _STDOUT:
         with suppress(OSError, AttributeError):

@@ -14,6 +14,9 @@ BATCH_BYTES = 1 << 19
 _BATCH_LINES = 1 << 14
 MAX_LINE_BYTES = 1 << 25
 _STALL_SECONDS = 0.05
+# xopen takes all that starts with BZh for bzip2; the other formats' magic numbers are not UTF-8. Real bzip2 goes on
+# with a level, and then with the mark of its end, or with that of a block, a CRC and a small number.
+_TEXT_LIKE_BZIP2 = re.compile(rb"BZh(?![1-9](\x17rE8P\x90|1AY&SY.{4}[\0-\7]))", re.DOTALL)
 
 
 class Batch(NamedTuple):
@@ -73,7 +76,7 @@ def _limit_lines(data: bytes) -> Iterator[tuple[bytes, int]]:
 def _read_pieces(file: BufferedReader, name: str) -> Iterator[bytes]:
     """Large pieces for speed, but whatever has come when the writer stalls."""
     try:
-        stream: Any = xopen(file, "rb", threads=0)
+        stream: Any = file if _TEXT_LIKE_BZIP2.match(file.peek()) else xopen(file, "rb", threads=0)
         piece = bytearray()
         while more := stream.read1(BATCH_BYTES - len(piece)):
             piece += more
