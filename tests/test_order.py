@@ -77,6 +77,36 @@ def test_the_summary_and_its_interval():
         assert group["tau"] == pytest.approx(np.nanmean(taus[inside]))
 
 
+def test_the_automatic_rate_of_a_summary_is_the_streams_emission_rate():
+    longest = ["s"] * 1000, ["t"] * 1000, [(999, 0), (999, 999), (0, 999), (500, 300)]
+    pairs = [*((source + ["s"] * 9, target, links) for source, target, links in PAIRS), longest]
+    text = "".join(line_of(*pair, "mr:rate=3") for pair in pairs) + "a b c\t\t\n"
+    rate = Fraction(sum(len(target) for _, target, _ in pairs), sum(len(source) for source, *_ in pairs))
+    found = summary("mr-tau -k 1-3,2,999,5000 --by-length --rate auto", text)
+    assert found == summary(f"mr-tau -k 1,2,3,999,5000 --by-length --rate {rate}", text)
+    assert found["k_ar_2"] != summary("mr-tau -k 2", text)["k_ar_2"]
+    for group in found, *found["by_length"]:
+        own = [pair for pair in pairs if group.get("min_length", 1) <= len(pair[0]) <= group.get("max_length", 1000)]
+        words = sum(len(target) for _, target, _ in own)
+        for k in 1, 2, 3, 999, 5000:
+            assert group[f"k_ar_{k}"] == sum(guessed(links, k, rate) for *_, links in own) / words
+    assert summary("mr-tau --rate auto", "0-1 1-0\n")["k_ar_4"] is None
+
+
+def test_the_automatic_rate_of_a_line_is_its_tag_or_else_its_own():
+    tags = [("0.7712", None, "2", "1.1")[number % 4] for number in range(len(PAIRS))]
+    text, expected = "", []
+    for (source, target, links), tag in zip(PAIRS, tags, strict=True):
+        text += line_of(source, target, links, *([f"mr:rate={tag}"] if tag else []))
+        rate = Fraction(tag) if tag else Fraction(len(target), len(source))
+        expected.append([guessed(links, k, rate) / len(target) for k in (1, 2)])
+    *rows, blank = shell("mr-tau --each --rate auto -k 1-2", text + "\n").rows
+    np.testing.assert_allclose([list(map(float, row[2:4])) for row in rows], expected, atol=1e-6)
+    assert blank == ["NA"] * 6
+    for tag in "0", "fast", "":
+        assert "stdin:2: mr:rate" in refusal("mr-tau --each --rate auto", f"a\tb\t0-0\na\tb\t0-0\tmr:rate={tag}\n")
+
+
 def test_the_interval_of_a_large_corpus():
     scores = np.random.default_rng(0).uniform(-1, 1, 10_002)
     expected = stats.ttest_1samp(scores, 0).confidence_interval()

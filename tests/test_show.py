@@ -123,6 +123,24 @@ def test_the_report_compares_streams_on_a_closed_page(known, tmp_path):
     assert f"{sum(old[1] != new[1] for old, new in targets) / len(taus):.1%}" in page.texts
 
 
+def test_the_report_gives_each_stream_at_its_own_rate_and_at_1(tmp_path):
+    # Both are monotonic. Target word t needs source word 2t + 1 in one, and t // 2 + 4 or none in the other.
+    (tmp_path / "short").write_text(line_of(["s"] * 20, ["t"] * 10, [(2 * t + 1, t) for t in range(10)]))
+    (tmp_path / "long").write_text(line_of(["s"] * 10, ["t"] * 20, [(t // 2 + 4, t) for t in range(12)]))
+
+    def shares(options):
+        table = shell(f"mr-report {options} short long", cwd=tmp_path).out.partition("</table>")[0]
+        return re.findall(r"\d+-AR,<br>[\w .]+", table), [
+            re.findall(r"[\d.]+%", row)[:2] for row in table.split("<tr>")[2:]
+        ]
+
+    assert shares("") == (["4-AR,<br>own rate", "4-AR,<br>rate 1"], [["0.0%", "70.0%"], ["60.0%", "5.0%"]])
+    assert shares("-k 2-3 --rate 0.5") == (
+        ["2-AR,<br>rate 0.5", "2-AR,<br>rate 1"],
+        [["0.0%", "90.0%"], ["10.0%", "25.0%"]],
+    )
+
+
 def test_the_report_replaces_a_page_but_never_a_corpus(tmp_path):
     (tmp_path / "a.tsv").write_text(PAIR)
     assert "not an HTML page" in refusal("mr-report -o a.tsv a.tsv", cwd=tmp_path)

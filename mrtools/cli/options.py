@@ -131,7 +131,16 @@ KS = Ranges(lambda text: span(text, 1000 if "-" in text else inf), "a whole numb
 RATE = Value(_rate, "a number from 0.01 to 100, like 1.2 or 6/5")
 RATE_OR_AUTO = Value(lambda text: None if text == "auto" else _rate(text), f"auto, or {RATE.expected}")
 
-rate = click.option("--rate", type=RATE, default="1", metavar="R", help="For k-AR: target words per source word.")
+
+def rate(default: str) -> Callable[[Any], Any]:
+    return click.option(
+        "--rate",
+        type=RATE_OR_AUTO,
+        default=default,
+        metavar="R",
+        help="For k-AR: target words per source word, or auto for the text's own rate.",
+    )
+
 
 ties = click.option(
     "--ties",

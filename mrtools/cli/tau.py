@@ -8,13 +8,14 @@ from mrtools.cli import options
 from mrtools.cli.command import Filter
 from mrtools.cli.pipes import close_with, count_lines, read_input, write, write_outputs
 from mrtools.cli.summary import format_each, write_summary, write_table
-from mrtools.notices import logger
 
 
 @click.command("mr-tau", Filter, short_help="measure how far the word orders of linked pairs differ")
 @options.files
-@click.option("-k", "ks", type=options.COUNTS, default="4,6,8,10", metavar="K,...", help="The k of each k-AR.")
-@options.rate
+@click.option(
+    "-k", "ks", type=options.KS, default="4,6,8,10", metavar="K,...", help="The k of each k-AR; 1-10 is a range."
+)
+@options.rate("1")
 @options.ties
 @click.option("--by-length", is_flag=True, help="Also give the measures for groups of source lengths.")
 @options.each
@@ -24,7 +25,7 @@ from mrtools.notices import logger
 def main(
     files: list[str],
     ks: list[int],
-    rate: Fraction,
+    rate: Fraction | None,
     ties: Any,
     by_length: bool,
     each: bool,
@@ -41,7 +42,10 @@ def main(
 
     --each prints tau, rho, each k-AR, unlinked and emission_rate, between tabs, with NA where one is undefined.
 
-    The links that drove a reordering flatter it: run mr-align --encoder before you quote a figure.
+    --rate auto takes the emission rate of the whole input. With --each it takes the line's mr:rate tag, or else the
+    rate of the pair itself.
+
+    Tau is too high if it is measured with the links that were used to reorder. Realign with mr-align --encoder first.
 
     \b
     Examples:
@@ -52,32 +56,16 @@ def main(
         raise click.UsageError("--each prints no summary, so it cannot be given with --by-length")
     batches = read_input(files)
     from mrtools.measure import order
-    from mrtools.stream.block import Block, Rules
-    from mrtools.stream.output import Output, lines_read
-    from mrtools.stream.reader import map_blocks
+    from mrtools.stream.output import Output
 
-    settings = order.Settings(tuple(dict.fromkeys(ks)), rate, ties)
-    rules = Rules("tau", on_error, bare="links", needs="links")
-
-    def measure(block: Block) -> tuple[order.LineOrder, Counter[str]]:
-        found = order.measure_order(block, settings)
-        return found, lines_read(block, skipped=len(block) + block.dropped - int(found.measured.sum()))
-
+    settings, tally = order.Settings(tuple(ks), rate, ties), Counter[str]()
     if each:
-        names = ["tau", "rho", *settings.share_names, "emission_rate"]
-        results = map_blocks(measure, batches, rules, threads)
-        tally = write_outputs(Output(format_each(names, found.each(), as_json), tally) for found, tally in results)
+        scores = order.measure_stream(batches, settings, order.LineOrder.each, on_error, threads)
+        tally = write_outputs(Output(format_each(settings.each_names, own, as_json), counts) for own, counts in scores)
     else:
-        totals, tally = order.no_totals(settings), Counter()
-
-        def add_up(block: Block) -> tuple[Any, Counter[str]]:
-            found, counts = measure(block)
-            return found.totals(), counts
-
-        totals = sum(count_lines(map_blocks(add_up, batches, rules, threads), tally), totals)
-        summary = order.summarise(totals, settings) | {"skipped": tally["skipped"], "signature": settings.signature}
-        if summary["unlinked"] == 1:
-            logger.warning("no pair has links; run mr-align first")
+        parts = order.measure_stream(batches, settings, order.LineOrder.totals, on_error, threads)
+        totals = order.Totals.add_up(count_lines(parts, tally))
+        summary = order.signed_summary(totals, settings, tally["skipped"])
         groups = order.by_length(totals, settings) if by_length else []
         write_summary(summary | ({"by_length": groups} if by_length and as_json else {}), as_json, decimals=4)
         if groups and not as_json:

@@ -1,15 +1,20 @@
-"""All that the report says of one stream, gathered in one pass and in flat memory."""
+"""All that the report says of one stream, gathered in one pass and in constant memory."""
 
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mrtools.measure.means import moments
-from mrtools.measure.order import Settings, measure_order, no_totals
+from mrtools.measure.order import Settings, Totals, measure_order
 from mrtools.measure.repetition import seq_rep
-from mrtools.stream.block import Block
+from mrtools.stream.block import Block, Rules
 from mrtools.stream.column import Ints, Mask, differ
+from mrtools.stream.files import Batch
+from mrtools.stream.output import lines_read
+from mrtools.stream.reader import map_blocks
 from mrtools.stream.tokens import split_tokens
 
 TAU_BINS = 20
@@ -28,18 +33,12 @@ class Example(NamedTuple):
 
 @dataclass(frozen=True)
 class Profile:
-    order: Ints  # as `LineOrder.totals`
+    order: Totals
     taus: Ints  # pairs in each bin from -1 to 1
     repetition: Ints  # the moments of seq-rep for each of ORDERS
     chunk_sizes: Ints  # chunks by their number of source words
     pairs: Ints  # those with text, those whose target differs from `mr:ref`, and those with chunks
     examples: list[Example]  # the least monotonic
-
-    @classmethod
-    def empty(cls, settings: Settings) -> "Profile":
-        shapes = TAU_BINS, (3, len(ORDERS)), LARGEST_CHUNK + 1, 3
-        taus, repetition, chunk_sizes, pairs = (np.zeros(shape, np.int64) for shape in shapes)
-        return cls(no_totals(settings), taus, repetition, chunk_sizes, pairs, [])
 
     @classmethod
     def of(cls, block: Block, settings: Settings) -> "Profile":
@@ -66,15 +65,32 @@ class Profile:
             ],
         )
 
-    def __add__(self, other: "Profile") -> "Profile":
-        return Profile(
-            self.order + other.order,
-            self.taus + other.taus,
-            self.repetition + other.repetition,
-            self.chunk_sizes + other.chunk_sizes,
-            self.pairs + other.pairs,
-            sorted(self.examples + other.examples, key=lambda example: example[:2])[:EXAMPLES],
-        )
+    @classmethod
+    def add_up(cls, parts: Iterable["Profile"]) -> "Profile":
+        counts = [np.zeros(shape, np.int64) for shape in (TAU_BINS, (3, len(ORDERS)), LARGEST_CHUNK + 1, 3)]
+        examples: list[Example] = []
+
+        def add(part: Profile) -> Totals:
+            for total, own in zip(counts, (part.taus, part.repetition, part.chunk_sizes, part.pairs), strict=True):
+                total += own
+            examples[:] = sorted(examples + part.examples, key=lambda example: example[:2])[:EXAMPLES]
+            return part.order
+
+        taus, repetition, chunk_sizes, pairs = counts
+        return cls(Totals.add_up(map(add, parts)), taus, repetition, chunk_sizes, pairs, examples)
+
+
+def profile_stream(
+    batches: Iterable[Batch], settings: Settings, on_error: Any, threads: int
+) -> Iterator[tuple[Profile, Counter[str]]]:
+    """Each block's profile, and its counts of lines."""
+
+    def measure(block: Block) -> tuple[Profile, Counter[str]]:
+        return Profile.of(block, settings), lines_read(block, tagged=int(block.skipped.sum()) - block.passed)
+
+    return map_blocks(
+        measure, batches, Rules("report", on_error, bare="links", needs="links", shows_chunks=True), threads
+    )
 
 
 def _chunk_sizes(block: Block, rows: Mask) -> Ints:

@@ -1,6 +1,8 @@
 """One HTML page that compares streams. It has no script and loads nothing."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from fractions import Fraction
 from html import escape
 
 import numpy as np
@@ -11,7 +13,7 @@ from mrtools.show import plots, svg
 from mrtools.show.grid import grids_of, visible
 from mrtools.show.profile import FEWEST_LINKS, LARGEST_CHUNK, LONGEST_EXAMPLE, ORDERS, TAU_BINS, Profile
 
-KS = tuple(range(1, 13))
+_USUAL_K = 4  # for the first table
 _FEWEST_PAIRS = 5  # in a group of lengths; fewer would draw noise
 
 _HEAD = """<!DOCTYPE html>
@@ -35,9 +37,23 @@ figure { margin: 0 } figcaption { font-weight: bold } .note { color: #555 }
 
 
 def page(profiles: Mapping[str, Profile], settings: Settings) -> str:
-    """`settings` has the ks of KS."""
-    parts = [_HEAD, *_table(profiles, settings), *_plots(profiles, settings), *_examples(profiles), "</html>\n"]
-    return "\n".join(parts)
+    parts = [_HEAD, *_table(profiles, settings), *_plots(profiles, settings), *_k_ar_table(profiles, settings)]
+    return "\n".join([*parts, *_examples(profiles), "</html>\n"])
+
+
+def _k_ars(profile: Profile, settings: Settings) -> dict[str, list[float | None]]:
+    """k-AR for each k, at the chosen rate and at the literature's."""
+    found = {}
+    for rate in settings.rate, Fraction(1):
+        summary = summarise(profile.order, replace(settings, rate=rate))
+        found["own rate" if rate is None else f"rate {float(rate):.10g}"] = [
+            summary[key] for key in settings.k_ar_names
+        ]
+    return found
+
+
+def _show(value: float | None, form: str) -> str:
+    return "–" if value is None else format(value, form)
 
 
 def _name(stream: int, name: str) -> str:
@@ -50,24 +66,23 @@ def _seq_reps(profile: Profile) -> list[float | None]:
 
 
 def _table(profiles: Mapping[str, Profile], settings: Settings) -> Iterator[str]:
-    def show(value: float | None, form: str) -> str:
-        return "–" if value is None else format(value, form)
-
+    k = _USUAL_K if _USUAL_K in settings.ks else settings.ks[0]
     yield '<div class="row"><table>'
     for stream, (name, profile) in enumerate(profiles.items()):
         found, (text, changed, chunked) = summarise(profile.order, settings), profile.pairs.tolist()
         margin = None if found["tau_low"] is None else (found["tau_high"] - found["tau_low"]) / 2
+        k_ars = _k_ars(profile, replace(settings, ks=(k,)))
         cells = {
             "pairs": f"{found['pairs']:,}",
             "no tau": f"{found['undefined']:,}",
-            "tau": show(found["tau"], ".3f") + ("" if margin is None else f" ± {margin:.3f}"),
-            "rho": show(found["rho"], ".3f"),
-            "4-AR": show(found["k_ar_4"], ".1%"),
-            "unlinked": show(found["unlinked"], ".1%"),
-            "emission rate": show(found["emission_rate"], ".2f"),
-            "seq-rep-1": show(_seq_reps(profile)[0], ".3f"),
-            "chunks a pair": show(profile.chunk_sizes.sum() / chunked if chunked else None, ".1f"),
-            "reordered": show(changed / text if text else None, ".1%"),
+            "tau": _show(found["tau"], ".3f") + ("" if margin is None else f" ± {margin:.3f}"),
+            "rho": _show(found["rho"], ".3f"),
+            **{f"{k}-AR,<br>{rate}": _show(shares[0], ".1%") for rate, shares in k_ars.items()},
+            "unlinked": _show(found["unlinked"], ".1%"),
+            "emission rate": _show(found["emission_rate"], ".2f"),
+            "seq-rep-1": _show(_seq_reps(profile)[0], ".3f"),
+            "chunks a pair": _show(profile.chunk_sizes.sum() / chunked if chunked else None, ".1f"),
+            "reordered": _show(changed / text if text else None, ".1%"),
         }
         if not stream:
             yield "<tr><th>stream" + "".join(f"<th>{heading}" for heading in cells)
@@ -75,7 +90,8 @@ def _table(profiles: Mapping[str, Profile], settings: Settings) -> Iterator[str]
     yield "</table></div>"
     yield (
         '<p class="note">Tau and rho are 1 for the same word order and -1 for the reverse; ± is a 95% interval. '
-        "k-AR is the share of target words that wait-k would have to guess. Reordered pairs differ from their mr:ref."
+        "k-AR is the share of target words that wait-k would have to guess. A stream's own rate is its emission rate, "
+        "the target words per source word; the literature uses a rate of 1. Reordered pairs differ from their mr:ref."
         f"<br>{settings.signature}</p>"
     )
 
@@ -87,6 +103,7 @@ def _plots(profiles: Mapping[str, Profile], settings: Settings) -> Iterator[str]
     streams = list(profiles.values())
     summaries = [summarise(profile.order, settings) for profile in streams]
     groups = [[g for g in by_length(profile.order, settings) if g["pairs"] >= _FEWEST_PAIRS] for profile in streams]
+    k_ars = [_k_ars(profile, settings) for profile in streams]
     # The last group has no upper end to speak of.
     middles = [[min((g["min_length"] + g["max_length"]) / 2, 120) for g in own] for own in groups]
     centres, sizes = (np.arange(TAU_BINS) + 0.5) * 2 / TAU_BINS - 1, range(1, LARGEST_CHUNK + 1)
@@ -96,9 +113,12 @@ def _plots(profiles: Mapping[str, Profile], settings: Settings) -> Iterator[str]
         "Tau by sentence length": plots.lines(
             "source words", "tau", [(x, [g["tau"] for g in own]) for x, own in zip(middles, groups, strict=True)], False
         ),
-        "Anticipation": plots.lines(
-            "k", "k-AR, %", [(KS, 100 * np.array([s[f"k_ar_{k}"] for k in KS], float)) for s in summaries]
-        ),
+        **{
+            f"Anticipation, {rate}": plots.lines(
+                "k", "k-AR, %", [(settings.ks, 100 * np.array(own[rate], float)) for own in k_ars]
+            )
+            for rate in k_ars[0]
+        },
         "Repetition in the target": plots.lines("n", "seq-rep-n", [(ORDERS, _seq_reps(p)) for p in streams]),
     }
     if any(profile.chunk_sizes.any() for profile in streams):
@@ -108,6 +128,15 @@ def _plots(profiles: Mapping[str, Profile], settings: Settings) -> Iterator[str]
     yield f'<section><div class="legend">{legend}</div><div class="row">'
     yield from (f"<figure><figcaption>{caption}</figcaption>{plot}</figure>" for caption, plot in figures.items())
     yield "</div></section>"
+
+
+def _k_ar_table(profiles: Mapping[str, Profile], settings: Settings) -> Iterator[str]:
+    yield '<h2>Anticipation at each k</h2><div class="row"><table>'
+    yield "<tr><th>stream<th>at" + "".join(f"<th>{k}-AR" for k in settings.ks)
+    for stream, (name, profile) in enumerate(profiles.items()):
+        for rate, shares in _k_ars(profile, settings).items():
+            yield f"<tr><th>{_name(stream, name)}<td>{rate}" + "".join(f"<td>{_show(share, '.1%')}" for share in shares)
+    yield "</table></div>"
 
 
 def _examples(profiles: Mapping[str, Profile]) -> Iterator[str]:

@@ -1,0 +1,28 @@
+"""The report's files: the names of its streams, and where the page may be written."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from mrtools.atomic import check_folder, head_of
+from mrtools.errors import DataError
+
+
+def name_streams(arguments: Sequence[str]) -> dict[str, str]:
+    """Paths by name, from FILE or NAME=FILE. Raises ValueError if two streams cannot be told apart."""
+    given = [("", text) if os.path.exists(text) or "=" not in text else text.split("=", 1) for text in arguments]
+    stems = ["stdin" if path == "-" else Path(path).name.removesuffix(".gz").removesuffix(".tsv") for _, path in given]
+    named = {
+        name or (stem if stems.count(stem) == 1 else path): path
+        for stem, (name, path) in zip(stems, given, strict=True)
+    }
+    if len(named) < len(given) or list(named.values()).count("-") > 1:
+        raise ValueError("two streams have the same name, or are both standard input")
+    return named
+
+
+def check_destination(path: Path) -> None:
+    """`mr-report -o *.tsv` must not cost a corpus."""
+    check_folder(path)
+    if path.exists() and not (path.is_file() and b"<!doctype html".startswith(head_of(path, 14).lower())):
+        raise DataError(f"{path}: exists and is not an HTML page; choose another name, or - for standard output")
