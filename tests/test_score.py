@@ -1,22 +1,45 @@
 """mr-score against sacreBLEU's public interface, and on worked examples."""
 
 import json
+import unicodedata
 from random import Random
 
 import pytest
 from sacrebleu import BLEU, CHRF
 from sacrebleu.significance import PairedTest
-from support import block_of, refusal, shared, shell
+from support import FIXTURES, refusal, shared, shell
 
 from mrtools.errors import DataError
 from mrtools.measure.latency import latency
-from mrtools.measure.system import System, summarise
+from mrtools.measure.system import System, read_systems, summarise
+from mrtools.measure.translations import Timing
+from mrtools.stream.files import Batch
 from mrtools.text.words import tokenize
 
 
 def damaged(references, share, seed=0):
     random = Random(seed)
     return [" ".join("".join(c for c in text if random.random() > share).split()) for text in references]
+
+
+def lines(*columns):
+    return "".join("\t".join(row) + "\n" for row in zip(*columns, strict=True))
+
+
+def score(text, *references, baseline=None):
+    """mr-score on the texts of its files."""
+    outputs = [[Batch("test", 1, own.encode())] for own in (text, baseline) if own]
+    system, *other = read_systems(outputs, [[Batch("ref", 1, own.encode())] for own in references])
+    return summarise(system, None, *other)
+
+
+def corpus(name, size=60):
+    rows = [line.split("\t") for line in shared(f"data/{name}").read_text().split("\n")[:size]]
+    return [row[0] for row in rows], [row[1] for row in rows]
+
+
+def figures(found):
+    return {key: value for key, value in found.items() if key != "signature"}
 
 
 @pytest.mark.parametrize(("code", "tokeniser"), [("ko", "ko-mecab"), ("ja", "ja-mecab"), ("zh", "zh"), ("de", "13a")])
@@ -34,7 +57,7 @@ def test_the_script_chooses_the_tokeniser(code, tokeniser):
 )
 def test_our_own_segmentation_costs_no_bleu_and_counts_the_references_words(reference):
     words = tokenize(reference).split()
-    found = summarise(System([" ".join(words)], [reference], [([3] * len(words), 3)]))
+    found = summarise(System([" ".join(words)], [reference], [Timing([3] * len(words), 3)]))
     assert (found["bleu"], found["ap"]) == pytest.approx((100, 1))
     assert summarise(System([reference], [" ".join(words)]))["bleu"] == 100
     with pytest.raises(DataError, match="look like ja"):
@@ -69,6 +92,12 @@ def test_the_paired_bootstrap_agrees_with_sacrebleus(pairs):
         ("a\tx\n", "test:1: no mr:ref"),
         ("a\tx y\t\tmr:ref=x\tmr:delays=1\n", "test:1: 1 delays for 2 words"),
         ("a\tx\t\tmr:ref=x\tmr:delays=2\n", "up to the source's 1 words"),
+        ("a b c d\tx y z\t\tmr:ref=x\tmr:delays=2,3,4\n", "test:1: mr:delays takes spaces .* not ','"),
+        ("a\tx y\t\tmr:ref=x\tmr:delays=1 1 1\n", "test:1: 3 delays for 2 words"),
+        ('{"index": 0, "prediction": "a", "delays": [1], "source_length": 1}\n', "test:1: the log has no reference"),
+        ('{"index": 0, "prediction": "a", "del\n', "test:1: not a whole line of SimulEval's"),
+        ('{"index": 0, "prediction": "a", "delays": [NaN], "source_length": 1}\n', "test:1: not a whole line"),
+        ('{"index": 0, "prediction": "\\ud800", "delays": [1], "source_length": 1}\n', "test:1: not a whole line"),
         ("a\tx\t\tmr:ref=x\tmr:delays=z\n", "whole numbers"),
         ("a\tx\t\tmr:ref=x\tmr:delays=1\na\tx\t\tmr:ref=x\n", "test:2: some lines have mr:delays"),
         ("a\tx\t\tmr:ref=x\na\tx\t\tmr:ref=x\tmr:delays=1\n", "test:2: some lines have mr:delays"),
@@ -76,7 +105,7 @@ def test_the_paired_bootstrap_agrees_with_sacrebleus(pairs):
 )
 def test_bad_input(text, expected):
     with pytest.raises(DataError, match=expected):
-        System.read([block_of(text, bare="text")])
+        score(text)
 
 
 def test_the_command_with_plain_files_and_skipped_lines(tmp_path):
@@ -90,3 +119,180 @@ def test_the_command_with_plain_files_and_skipped_lines(tmp_path):
     found = json.loads(shell("tee base | mr-score --json", text + "\n", cwd=tmp_path).out)
     assert (round(found["bleu"]), found["pairs"], found["no_latency"], found["al"]) == (37, 2, 1, 1)
     assert "differ from sentence 2" in refusal("mr-score --baseline base", text.replace("g h", "G"), cwd=tmp_path)
+
+
+@pytest.mark.parametrize(("code", "tokeniser"), [("ko", "ko-mecab"), ("ja", "ja-mecab"), ("zh", "zh"), ("fr", "13a")])
+def test_raw_text_gets_the_figures_of_sacrebleus_command(code, tokeniser, tmp_path):
+    first = corpus(f"ntrex/en{code}.tsv")[1]
+    hypotheses = damaged(first, 0.05)
+    hypotheses[3] = hypotheses[3][:9] + "\t" + hypotheses[3][9:]
+    second = damaged(first, 0.03, 1)
+    second[5], first[7] = "", first[7][:9] + "\t" + first[7][9:]
+    for name, texts in ("hyp", hypotheses), ("a", first), ("b", second):
+        (tmp_path / name).write_text(lines(texts))
+    theirs = json.loads(shell(f"sacrebleu a b -i hyp -tok {tokeniser} -m bleu chrf -w 6", cwd=tmp_path).out)
+    result = shell("mr-score --json --ref a --ref b hyp", cwd=tmp_path)
+    found = json.loads(result.out)
+    assert [found["bleu"], found["chrf"]] == pytest.approx([metric["score"] for metric in theirs], abs=1e-6)
+    assert found["signature"].startswith(f"bleu|{theirs[0]['signature']} chrf|{theirs[1]['signature']} ")
+    assert result.messages == ["mr-score: 60 lines"]
+
+
+@pytest.mark.parametrize("size", [10, 200])
+@pytest.mark.parametrize("name", ["ntrex/ende.tsv", "ntrex/enfr.tsv", "ntrex/enja.tsv", "enko-pydocs/test.tsv"])
+def test_columns_of_references_are_told_from_sources(name, size):
+    sources, first = corpus(name, size)
+    second, hypotheses = damaged(first, 0.05, 1), damaged(first, 0.05, 2)
+    ids, blank = [str(number) for number in range(size)], [""] * size
+    one, both = score(lines(hypotheses), lines(first)), score(lines(hypotheses), lines(first), lines(second))
+    assert one["bleu"] < both["bleu"]
+    lower = [tokenize(text).lower() for text in sources]
+    for output in lines(hypotheses), lines(sources, hypotheses), lines(lower, hypotheses, blank, ["mr:x=1"] * size):
+        for columns in [sources, first], [first, sources], [ids, sources, first], [sources, first, blank, ids]:
+            assert score(output, lines(*columns))["chrf"] == one["chrf"]
+        for columns in [first, second], [sources, first, second]:
+            assert score(output, lines(*columns))["chrf"] == both["chrf"]
+
+
+def test_two_human_translations_are_two_references_in_either_order():
+    offline, online = (corpus(f"online-refs/enzh.{kind}.tsv", 5)[1] for kind in ("offline", "online"))
+    for texts in offline, online:
+        found = score(lines(texts), lines(offline, online), baseline=lines(online))
+        assert (found["bleu"], found["bleu_gain"]) == (100, 0) and "nrefs:2" in found["signature"]
+    assert score("a b c d\n", "a b c d\te f g h\n")["bleu"] == 100
+    assert score("a b c d\ne f g h\n", "a b c\ta b\t\ta b c d\ne f g\te f\te f g h\te\n")["bleu"] == 100
+
+
+def test_columns_that_cannot_be_told_apart():
+    sources, targets = corpus("ntrex/ende.tsv", 200)
+    with pytest.raises(DataError, match="ref: column 1 may be sources or references: the translations are copies"):
+        score(lines(sources), lines(sources, targets))
+    assert score(lines(sources, sources), lines(sources, targets))["bleu"] < 10
+    with pytest.raises(DataError, match="column 1 may be sources or references.*cut -f2"):
+        score(
+            "o gato come peixe hoje\n",
+            "el gato come pescado hoy\to gato come o peixe hoje\n".replace("el g", "el el g"),
+        )
+    with pytest.raises(DataError, match="ref:2: the number of columns changes from 2 to 3"):
+        score("a\nb\n", "a\ta\nb\tb\tb\n")
+
+
+def test_text_before_a_tab_is_never_dropped_in_silence():
+    hypotheses, references = (
+        ["no no\tthe cat sat down", "it rains a lot"],
+        ["oh yes\tthe cat sat down", "it rains a lot"],
+    )
+    found = score(lines(hypotheses), lines(references), baseline=lines(references))
+    assert found["bleu"] == pytest.approx(BLEU().corpus_score(hypotheses, [references]).score)
+    assert found["bleu"] - found["bleu_gain"] == pytest.approx(100) and found["bleu"] < 90
+    with pytest.raises(DataError, match="test:3: .* replace its tabs"):
+        score("a\tb\nc\td\ne\n", "a b\nc d\ne\n")
+    with pytest.raises(DataError, match="column 1 differs .* replace the tabs"):
+        score(lines(hypotheses[:1]), lines(references[:1]))
+    with pytest.raises(DataError, match="test: the text before the tab is in the references' language"):
+        score("well\tthe cat sat down\n", "well the cat sat down\n")
+
+
+def bpe(text):
+    return " ".join(f"{word[:3]}@@ {word[3:]}" if len(word) > 4 else word for word in text.split(" "))
+
+
+def sentencepiece(text):
+    return " ".join(f"▁{word[:3]} {word[3:]}".strip(" ") for word in text.split(" "))
+
+
+def nfd(text):
+    return unicodedata.normalize("NFD", text)
+
+
+@pytest.mark.parametrize("code", ["de", "ko", "ja"])
+@pytest.mark.parametrize(("change", "step"), [(bpe, "join-subwords"), (sentencepiece, "join-subwords"), (nfd, "nfc")])
+def test_subwords_and_unicode_forms_change_no_score(code, change, step):
+    references = damaged(corpus(f"ntrex/en{code}.tsv", 20)[1], 0)
+    hypotheses = damaged(references, 0.05)
+    expected = score(lines(hypotheses), lines(references))
+    changed = [lines(list(map(change, side))) for side in (hypotheses, references)]
+    for output, wanted in changed, (changed[0], lines(references)), (lines(hypotheses), changed[1]):
+        found = score(output, wanted, baseline=changed[0])
+        assert figures(found).items() >= figures(expected).items() and found["chrf_gain"] == 0
+        assert found["signature"].count(f"|pre:{step}") == 2 and "pre:" not in expected["signature"]
+
+
+@pytest.mark.parametrize(
+    ("source", "target"), [("a b@@ b c", "x@@ x y z@@ z"), ("▁a ▁b b ▁c", "▁x x ▁y ▁z z")], ids=["bpe", "spm"]
+)
+def test_the_delays_of_subwords_become_those_of_words(source, target):
+    found = score(f"{source}\t{target}\t\tmr:ref={target}\tmr:delays=1 2 3 3 4\n")
+    assert figures(found) == figures(score("a bb c\txx y zz\t\tmr:ref=xx y zz\tmr:delays=2 2 3\n"))
+    assert found["ap"] == pytest.approx(7 / 9)
+
+
+@pytest.mark.parametrize("code", ["de", "fr", "ko", "ja", "zh"])
+def test_tokenised_text_against_raw_text_is_named(code, caplog):
+    raw = corpus(f"ntrex/en{code}.tsv", 10)[1]
+    raw, tokenised = lines(raw), lines(list(map(tokenize, raw)))
+    assert "refs:tokenised" not in score(raw, raw)["signature"]
+    assert "refs:tokenised" in score(tokenised, tokenised)["signature"]
+    assert not caplog.messages
+    score(tokenised, raw), score(raw, tokenised), score(raw, raw, baseline=tokenised)
+    assert [message.partition(",")[0] for message in caplog.messages] == [
+        "the translations are tokenised and the references are not",
+        "the references are tokenised and the translations are not",
+        "the baseline's translations are tokenised and the references are not",
+    ]
+
+
+def test_text_without_spaces_has_a_delay_for_each_word():
+    expected = score("雨 が 降る\t下 雨 了\t\tmr:ref=东京 下雨 了\tmr:delays=1 2 3\n")
+    found = score("雨が降る\t下雨了\t\tmr:ref=东京下雨了\tmr:delays=1 2 3\n")
+    assert (found["al"], found["ap"]) == (expected["al"], expected["ap"]) == pytest.approx((1, 6 / 9))
+    with pytest.raises(DataError, match="4 delays"):
+        score("a\t下雨了\t\tmr:ref=x\tmr:delays=1 1 1 1\n")
+
+
+def test_stored_translations_still_score():
+    text = (FIXTURES / "format1.translations.tsv").read_text()
+    rows = [line.split("\t") for line in text.splitlines()]
+    found = score(text, lines([row[1] for row in rows]))
+    proportions = [sum(map(int, row[3][10:].split())) / len(row[0].split()) / len(row[1].split()) for row in rows]
+    assert (found["bleu"], found["ap"]) == pytest.approx((100, sum(proportions) / len(rows)))
+
+
+AGENT = """
+from simuleval.agents import TextToTextAgent
+from simuleval.agents.actions import ReadAction, WriteAction
+from simuleval.utils import entrypoint
+
+@entrypoint
+class Copy(TextToTextAgent):
+    def policy(self):
+        source, written = self.states.source, len(self.states.target)
+        if self.states.source_finished:
+            return WriteAction(" ".join(source[written:-1]), finished=True)
+        return WriteAction(source[written], finished=False) if len(source) - written > 2 else ReadAction()
+"""
+
+
+@pytest.mark.parametrize("unit", ["word", "char"])
+def test_simulevals_log_gets_simulevals_figures(unit, pairs, tmp_path):
+    pytest.importorskip("simuleval")
+    sources = [line.split("\t")[0] for line in pairs.splitlines()[:30]]
+    references = damaged(sources, 0.05)
+    for name, text in ("agent.py", AGENT), ("src", lines(sources)), ("tgt", lines(references)):
+        (tmp_path / name).write_text(text)
+    options = f"--latency-metrics AL LAAL AP DAL --eval-latency-unit {unit} --no-progress-bar"
+    shell(f"simuleval --agent agent.py --source src --target tgt --output out {options}", cwd=tmp_path)
+    printed = dict(zip(*map(str.split, (tmp_path / "out/scores.tsv").read_text().splitlines()), strict=True))
+    log = (tmp_path / "out/instances.log").read_text()
+    found, shuffled = score(log, baseline=log), "".join(reversed(log.splitlines(keepends=True)))
+    assert {name: found[name.lower()] for name in printed} == pytest.approx(
+        {name: float(value) for name, value in printed.items()}, abs=6e-4
+    )
+    for wanted in lines(references), lines(sources, references), log:
+        assert score(shuffled, wanted, baseline=log) == found
+
+
+def test_a_log_of_speech_input_is_in_milliseconds():
+    record = {"prediction": "a b", "delays": [500.5, 1000.0], "reference": "a b\n", "source_length": 1000.0}
+    found = score(json.dumps(record | {"source": ["a.wav", "samplerate: 16000 Hz"]}) + "\n")
+    assert (found["chrf"], found["al"]) == (100, 500.25) and "unit:ms" in found["signature"]

@@ -23,7 +23,14 @@ def _language(text: str) -> str:
     metavar="CODE",
     help="ja, ko and zh have tokenisers of their own. By default the references' script decides.",
 )
-@click.option("--ref", type=options.FILE, metavar="FILE", help="References, one on each line, instead of mr:ref.")
+@click.option(
+    "--ref",
+    "refs",
+    type=options.FILE,
+    multiple=True,
+    metavar="FILE",
+    help="References, instead of mr:ref. Repeat it for several, or put tabs between them. Of pairs, the targets count.",
+)
 @click.option(
     "--baseline",
     type=options.FILE,
@@ -33,29 +40,27 @@ def _language(text: str) -> str:
 @options.as_json
 @options.on_error
 def main(
-    files: list[str], lang: str | None, ref: str | None, baseline: str | None, as_json: bool, on_error: str
+    files: list[str], lang: str | None, refs: list[str], baseline: str | None, as_json: bool, on_error: str
 ) -> None:
     """Score translations: sacreBLEU's BLEU and chrF, and the latencies AL, LAAL, AP and DAL in source words.
 
-    Reads the output of mr-translate from FILES or standard input, or, with --ref, any translations as plain text. An
-    empty translation is scored like any other. _low and _high are the ends of a 95% bootstrap interval.
+    Reads the output of mr-translate or SimulEval's instances.log from FILES or standard input. With --ref it also reads
+    translations as plain text. Subwords are joined and the text is put in Unicode's NFC first. An empty translation is
+    scored like any other. _low and _high are the ends of a 95% bootstrap interval.
 
     \b
     Examples:
       paste test.en test.ko | mr-translate -k 6 | mr-score --lang ko
       mr-score --baseline offline.tsv --json monotonic.tsv
+      mr-score --ref first.de --ref second.de output.de
     """
-    if [*(files or ["-"]), ref, baseline].count("-") > 1:
+    if [*(files or ["-"]), *refs, baseline].count("-") > 1:
         raise click.UsageError("standard input can be read only once")
-    from mrtools.measure.system import System, read_references, summarise
-    from mrtools.stream.block import Rules
-    from mrtools.stream.reader import read_blocks
+    outputs = [read_input(files), *([] if baseline is None else [read_input([baseline])])]
+    references = [read_input([path]) for path in refs]
+    from mrtools.measure.system import read_systems, summarise
 
-    # Dropping a line would put the files out of step.
-    rules = Rules("score", "stop" if on_error == "stop" else "pass", bare="text")
-    references = None if ref is None else read_references(read_blocks(read_input([ref]), Rules(bare="text")))
-    other = None if baseline is None else System.read(read_blocks(read_input([baseline]), rules), references)
-    system = System.read(read_blocks(read_input(files), rules), references)
-    write_summary(summarise(system, lang, other), as_json, decimals=3)
+    system, *other = read_systems(outputs, references, on_error)
+    write_summary(summarise(system, lang, *other), as_json, decimals=3)
     left_out = system.lines - len(system.hypotheses)
     close_with(Counter(read=system.lines), *([f"{left_out:,} blank or malformed, and left out"] if left_out else []))

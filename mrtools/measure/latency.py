@@ -11,7 +11,7 @@ class Latency(NamedTuple):
     dal: float
 
 
-def latency(delays: Sequence[int], source: int, reference: int) -> Latency:
+def latency(delays: Sequence[float], source: float, reference: int) -> Latency:
     """`delays` has the source words read before each target word; it and the two lengths are above 0."""
     until_end = next((i + 1 for i, delay in enumerate(delays) if delay >= source), len(delays))
 

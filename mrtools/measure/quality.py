@@ -10,6 +10,7 @@ from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 
 from mrtools.errors import DataError
+from mrtools.measure.spelling import is_tokenised, plain
 from mrtools.stream.column import Ints
 from mrtools.stream.survey import SAMPLE_PAIRS
 from mrtools.text.segmenting import MOSTLY
@@ -35,34 +36,66 @@ def guess_language(references: Sequence[str]) -> str | None:
     return "ko" if hangul > kana + han else "ja" if 10 * kana > han else "zh"
 
 
+def _is_unsegmented(sentences: Sequence[str]) -> bool:
+    return hidden_share(_sample(sentences)) >= MOSTLY
+
+
 class Scorer:
     """Scores translations of one test set. Without a `language`, the references' script decides."""
 
-    def __init__(self, references: Sequence[str], language: str | None = None) -> None:
-        guess = guess_language(references)
+    def __init__(
+        self, references: Sequence[str], language: str | None = None, more_references: Sequence[Sequence[str]] = ()
+    ) -> None:
+        self._steps: set[str] = set()  # what was done to the text before sacreBLEU saw it
+        self.references = [self._plain(column) for column in (references, *more_references)]
+        guess = guess_language([text for column in self.references for text in column])
         if language is not None and language not in _TOKENISERS and guess:
             raise DataError(
                 f"the references look like {guess}, which needs its own tokeniser; give --lang {guess}, or none"
             )
-        self.references, tokeniser = references, _TOKENISERS.get(language or guess or "", "13a")
-        self.unsegmented = hidden_share(_sample(references)) >= MOSTLY
+        tokeniser = _TOKENISERS.get(language or guess or "", "13a")
         self._without_tokeniser = tokeniser == "13a"
+        self._unsegmented = list(map(_is_unsegmented, self.references))
+        self._tokenised = [is_tokenised(_sample(column)) for column in self.references]
+        # sacreBLEU's own warning about tokenised text needs 100 lines and ignores the references; see `mismatch`.
         self.metrics: dict[str, Any] = {"bleu": BLEU(tokenize=tokeniser, force=True), "chrf": CHRF()}
-        self._prepared = ""
+
+    def _plain(self, sentences: Sequence[str]) -> list[str]:
+        texts, steps = plain(sentences)
+        self._steps |= steps
+        return texts
+
+    def mismatch(self, hypotheses: Sequence[str], name: str) -> str | None:
+        """What to tell the user if only one side is tokenised."""
+        sample = plain(_sample(hypotheses))[0]
+        tokenised = is_tokenised(sample)
+        if tokenised is None or (not tokenised) not in self._tokenised:
+            return None
+        one, other = (name, "references") if tokenised else ("references", name)
+        return (
+            f"the {one} are tokenised and the {other} are not, which can lower the scores; "
+            "score raw text on both sides, or use mr-tokenize --undo"
+        )
 
     def statistics(self, hypotheses: Sequence[str], metric: str) -> Ints:
         """A row for each sentence; the score of any set of sentences follows from the sum of their rows."""
-        sides = [hypotheses, self.references]
-        unsegmented = [hidden_share(_sample(hypotheses)) >= MOSTLY, self.unsegmented]
+        sides = [self._plain(hypotheses), *self.references]
+        unsegmented = [_is_unsegmented(sides[0]), *self._unsegmented]
         if self._without_tokeniser and any(unsegmented):  # Thai and the like
-            sides, self._prepared = [list(map(tokenize, side)) for side in sides], "|pre:mr-tokenize"
-        elif any(unsegmented) and not all(unsegmented):  # spaces on one side would make MeCab cut the two differently
-            spaced = unsegmented.index(False)
-            sides[spaced], self._prepared = list(map(detokenize, sides[spaced])), "|pre:undo-tokenize"
+            sides = [list(map(tokenize, side)) for side in sides]
+            self._steps.add("mr-tokenize")
+        elif any(unsegmented):  # spaces on one side would make MeCab cut the two differently
+            closed = [
+                side if raw else list(map(detokenize, side)) for side, raw in zip(sides, unsegmented, strict=True)
+            ]
+            if closed != sides:
+                sides = closed
+                self._steps.add("undo-tokenize")
         rows = []
         for start in range(0, len(hypotheses), _SENTENCES_AT_ONCE):
-            written, wanted = (side[start : start + _SENTENCES_AT_ONCE] for side in sides)
-            rows.append(np.array(self.metrics[metric]._extract_corpus_statistics(written, [wanted])))
+            written, *wanted = (side[start : start + _SENTENCES_AT_ONCE] for side in sides)
+            # Private, here and in `score`: the public interface has no chrF statistics to resample. See setup.cfg.
+            rows.append(np.array(self.metrics[metric]._extract_corpus_statistics(written, wanted)))
         return np.concatenate(rows)
 
     def score(self, statistics: Ints, metric: str) -> float:
@@ -76,7 +109,9 @@ class Scorer:
 
     def signature(self, metric: str) -> str:
         """Known once something has been scored."""
-        return f"{metric}|{self.metrics[metric].get_signature()}{self._prepared}"
+        steps = f"|pre:{','.join(sorted(self._steps))}" if self._steps else ""
+        tokenised = "|refs:tokenised" if any(self._tokenised) else ""
+        return f"{metric}|{self.metrics[metric].get_signature()}{steps}{tokenised}"
 
 
 def interval(scores: NDArray[np.float64]) -> list[float]:

@@ -1,95 +1,97 @@
-"""A system's output as read from the stream, and its summary: quality, latency, and the gain over a baseline."""
+"""A system's output with its references, and its summary: quality, latency, and the gain over a baseline."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from statistics import fmean
+from typing import Any
 
 from mrtools import __version__
 from mrtools.errors import DataError
-from mrtools.measure.latency import Latency, latency
+from mrtools.measure.delays import latencies, latency_signature, timings_of
+from mrtools.measure.latency import Latency
 from mrtools.measure.quality import RESAMPLES, SEED, Scorer, interval, p_value
+from mrtools.measure.references import check_sources, references_in
+from mrtools.measure.spelling import plain
+from mrtools.measure.translations import File, Sentence, Timing, files_of, sentences_of
 from mrtools.notices import logger
 from mrtools.stream.block import Block
-from mrtools.text.words import tokenize
-
-MAX_CHARACTERS = 500_000  # a document fits; MeCab and the n-grams take a kilobyte for each
+from mrtools.stream.files import Batch
 
 
 @dataclass
 class System:
-    hypotheses: list[str] = field(default_factory=list)
-    references: list[str] = field(default_factory=list)
-    delays: list[tuple[list[int], int]] = field(default_factory=list)  # and the source's length
-    lines: int = 0
+    hypotheses: list[str]
+    references: list[str]
+    timings: list[Timing] = field(default_factory=list)
+    more_references: list[list[str]] = field(default_factory=list)  # each is like `references`
+    lines: int = 0  # with those left out
 
-    @classmethod
-    def read(cls, blocks: Iterable[Block], references: Sequence[str] | None = None) -> "System":
-        """Only malformed and wholly blank lines are left out. `references`, one a line, replace `mr:ref`."""
-        system = cls()
-        for block in blocks:
-            system._add(block, references)
-        if references is not None and len(references) != system.lines:
-            raise DataError(f"{system.lines:,} lines to score, but {len(references):,} references")
-        return system
 
-    def _add(self, block: Block, references: Sequence[str] | None) -> None:
-        lines, first = block.lines, self.lines
-        self.lines += len(block)
-        if references is not None and self.lines > len(references):
-            return
-        hypotheses = lines.text.to_words()
-        (tagged, has_reference), (written, has_delays) = lines.tag("ref"), lines.tag("delays")
-        wanted, delays, lengths = tagged.to_words(), written.to_words(), block.source.counts.tolist()
-        for row in (~block.malformed).nonzero()[0].tolist():
-            place = f"{block.name}:{block.numbers[row]}"
-            if not (
-                lengths[row] or hypotheses[row] or (wanted[row] if references is None else references[first + row])
-            ):
-                continue
-            if references is None and not has_reference[row]:
-                raise DataError(
-                    f"{place}: no mr:ref; give mr-translate both columns, or name the references with --ref"
-                )
-            if has_delays[row]:
-                self.delays.append((_read_delays(delays[row], len(hypotheses[row]), lengths[row], place), lengths[row]))
-            if 0 < len(self.delays) <= len(self.hypotheses):
-                raise DataError(f"{place}: some lines have mr:delays and some do not")
-            self.hypotheses.append(" ".join(hypotheses[row]))
-            self.references.append(" ".join(wanted[row]) if references is None else references[first + row])
-            if max(len(self.hypotheses[-1]), len(self.references[-1])) > MAX_CHARACTERS:
-                raise DataError(f"{place}: the translation or its reference has over {MAX_CHARACTERS:,} characters")
+def read_systems(
+    outputs: Sequence[Iterable[Batch]], reference_files: Sequence[Iterable[Batch]] = (), on_error: Any = "stop"
+) -> list[System]:
+    """Translations of one test set. `reference_files` replace the references that the outputs have."""
+    files = [list(files_of(batches)) for batches in outputs]
+    read = [[sentence for file in own for sentence in file.sentences(on_error)] for own in files]
+    if not all(read):
+        raise DataError("nothing to score" if not read[0] else "the baseline is empty")
+    if not reference_files:
+        return [_assemble(sentences, None) for sentences in read]
+    if wrong := [len(sentences) for sentences in read if len(sentences) != len(read[0])]:
+        raise DataError(f"{len(read[0]):,} lines to score, but the baseline has {wrong[0]:,}")
+    hypotheses = [sentence.text if sentence else "" for sentence in read[0]]
+    sources = [[(sentence and sentence.source) or "" for sentence in sentences] for sentences in read]
+    untagged = [all(file.form == "columns" for file in own) for own in files]
+    known, doubtful = next(((s, u) for s, u in zip(sources, untagged, strict=True) if any(s)), (None, False))
+    references = []
+    for batches in reference_files:
+        file = next(files_of(batches), File("an empty file", "text", []))
+        references += references_in(file, hypotheses, known, doubtful)
+    for own, own_sources, doubtful in zip(files, sources, untagged, strict=True):
+        if doubtful:
+            check_sources(own[0].name, own_sources, references[0])
+    return [_assemble(sentences, references) for sentences in read]
+
+
+def _assemble(sentences: Sequence[Sentence | None], references: list[list[str]] | None) -> System:
+    """Only malformed and wholly blank lines are left out."""
+    columns = references or [[(sentence and sentence.reference) or "" for sentence in sentences]]
+    kept = {
+        row: sentence
+        for row, sentence in enumerate(sentences)
+        if sentence and (sentence.source or sentence.text or any(column[row] for column in columns))
+    }
+    for sentence in kept.values():
+        if references is None and sentence.reference is None:
+            if isinstance(sentence.delays, Timing):
+                raise DataError(f"{sentence.place}: the log has no reference; name the references with --ref")
+            raise DataError(
+                f"{sentence.place}: no mr:ref; give mr-translate both columns, or name the references with --ref"
+            )
+    first, *more = ([column[row] for row in kept] for column in columns)
+    return System([s.text for s in kept.values()], first, timings_of(list(kept.values())), more, len(sentences))
 
 
 def read_references(blocks: Iterable[Block]) -> list[str]:
-    """Lines of plain text, or the targets of pairs."""
-    return [" ".join(words) for block in blocks for words in block.lines.text.to_words()]
-
-
-def _read_delays(written: list[str], words: int, source: int, place: str) -> list[int]:
-    delays = [int(delay) if delay.isdecimal() and len(delay) < 10 else -1 for delay in written]
-    if len(delays) != words:
-        raise DataError(f"{place}: {len(delays)} delays for {words} words; the text has changed since mr-translate")
-    if delays and not (source and delays == sorted(delays) and delays[0] >= 0 and delays[-1] <= source):
-        raise DataError(f"{place}: mr:delays must be whole numbers that never fall, up to the source's {source} words")
-    return delays
+    """Lines of plain text, or the targets of pairs, as people write them."""
+    return [sentence.text if sentence else "" for sentence in sentences_of(blocks)]
 
 
 def summarise(system: System, language: str | None = None, baseline: System | None = None) -> dict[str, object]:
     if not system.hypotheses:
         raise DataError("nothing to score")
-    if baseline and baseline.references != system.references:
-        pairs = zip(baseline.references, system.references, strict=False)
-        sentence = next(
-            (n for n, (a, b) in enumerate(pairs) if a != b), min(len(baseline.references), len(system.references))
-        )
-        raise DataError(f"the baseline is of another test set: the references differ from sentence {sentence + 1}")
-    if missing := sum(
-        bool(text and not wanted) for text, wanted in zip(system.hypotheses, system.references, strict=True)
-    ):
+    if baseline:
+        _check_test_set(system, baseline)
+    scorer, summary = Scorer(system.references, language, system.more_references), dict[str, object]()
+    references = [next(filter(None, own), "") for own in zip(*scorer.references, strict=True)]
+    if missing := sum(bool(text and not wanted) for text, wanted in zip(system.hypotheses, references, strict=True)):
         logger.warning(
             f"translations with an empty reference, which lower the scores: {missing:,}; are the files in step?"
         )
-    scorer, summary = Scorer(system.references, language), dict[str, object]()
+    for name, own in ("translations", system), ("baseline's translations", baseline):
+        if own and (mismatch := scorer.mismatch(own.hypotheses, name)):
+            logger.warning(mismatch)
     for metric in scorer.metrics:
         ours = scorer.statistics(system.hypotheses, metric)
         score, resampled = scorer.score(ours, metric), scorer.resample(ours, metric)
@@ -104,22 +106,21 @@ def summarise(system: System, language: str | None = None, baseline: System | No
             summary[f"{metric}_gain"] = gain
             summary[f"{metric}_gain_low"], summary[f"{metric}_gain_high"] = interval(gains)
             summary[f"{metric}_p"] = p_value(gain, gains)
-    latencies = _latencies(system, scorer)
+    lags = latencies(system.timings, references)
     for number, name in enumerate(Latency._fields):
-        summary[name] = fmean(line[number] for line in latencies) if latencies else None
-    ours_signed = f"latency|unit:words|length:reference|bootstrap:{RESAMPLES}|seed:{SEED}|mrtools:{__version__}"
+        summary[name] = fmean(line[number] for line in lags) if lags else None
+    ours_signed = f"{latency_signature(system.timings)}|bootstrap:{RESAMPLES}|seed:{SEED}|mrtools:{__version__}"
     return summary | {
         "pairs": len(system.hypotheses),
         "empty": system.hypotheses.count(""),
-        "no_latency": len(system.hypotheses) - len(latencies),
+        "no_latency": len(system.hypotheses) - len(lags),
         "signature": " ".join([*map(scorer.signature, scorer.metrics), ours_signed]),
     }
 
 
-def _latencies(system: System, scorer: Scorer) -> list[Latency]:
-    references = map(tokenize, system.references) if scorer.unsegmented else system.references
-    return [
-        latency(delays, source, reference.count(" ") + 1)
-        for (delays, source), reference in zip(system.delays, references, strict=False)
-        if delays and reference
-    ]
+def _check_test_set(system: System, baseline: System) -> None:
+    """The references may be tokenised differently."""
+    sides = ([text.replace(" ", "") for text in plain(own.references)[0]] for own in (system, baseline))
+    for number, (ours, theirs) in enumerate(zip_longest(*sides), 1):
+        if ours != theirs:
+            raise DataError(f"the baseline is of another test set: the references differ from sentence {number}")

@@ -1,0 +1,93 @@
+"""From a sentence's delays to its latency: checking them, and counting the words that they refer to."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Sequence
+from itertools import accumulate
+
+import regex
+
+from mrtools.errors import DataError
+from mrtools.measure.latency import Latency, latency
+from mrtools.measure.spelling import join_subwords, subword_marker
+from mrtools.measure.translations import Sentence, Timing
+from mrtools.text.subwords import OPENS
+from mrtools.text.words import hidden_share, tokenize
+
+_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]")
+
+
+def words_of(text: str) -> list[str]:
+    return list(filter(None, (tokenize(text) if hidden_share([text]) >= 0.5 else text).split(" ")))
+
+
+def timings_of(sentences: Sequence[Sentence]) -> list[Timing]:
+    """One for each sentence, in whole words; or none, if the sentences have no delays."""
+    for sentence in sentences:
+        if (sentence.delays is None) != (sentences[0].delays is None):
+            raise DataError(f"{sentence.place}: some lines have mr:delays and some do not")
+    marker = subword_marker([sentence.text for sentence in sentences])
+    source_marker = subword_marker([sentence.source or "" for sentence in sentences])
+    unspaced = any(_UNSPACED.search(sentence.text) for sentence in sentences)
+    timings = []
+    for place, text, source, _, written in sentences:
+        if written is None:
+            break
+        timing = written if isinstance(written, Timing) else _parse(written, text, source or "", unspaced, place)
+        delays, length = timing.delays, timing.source
+        if marker and timing.per == "word" and len(delays) == len(text.split(" ")):
+            ends, word_ends = _ends(text, marker)
+            delays = [delays[bisect_left(ends, end, hi=len(ends) - 1)] for end in word_ends]
+        if source and source_marker and length == len(source.split(" ")):
+            ends, word_ends = _ends(source, source_marker)
+            begun = [0, *(min(bisect_left(word_ends, end) + 1, len(word_ends)) for end in ends)]
+            delays, length = [begun[min(int(delay), len(ends))] for delay in delays], len(word_ends)
+        timings.append(timing._replace(delays=delays, source=length))
+    return timings
+
+
+def _parse(written: str, text: str, source: str, unspaced: bool, place: str) -> Timing:
+    if separator := re.search(r"\d([,;|:/])", written):
+        raise DataError(f"{place}: mr:delays takes spaces between its numbers, not '{separator[1]}': mr:delays=2 3 4")
+    delays = [int(delay) if delay.isdecimal() and len(delay) < 10 else -1 for delay in written.split()]
+    tokens, length = text.count(" ") + bool(text), len(words_of(source))
+    # The model's words are not all set apart by spaces, once its output is spelt as people write it.
+    if len(delays) < tokens or len(delays) > tokens and len(delays) > (len(text) if unspaced else _most_words(text)):
+        raise DataError(f"{place}: {len(delays)} delays for {tokens} words; the text has changed since mr-translate")
+    if delays and not (length and delays == sorted(delays) and delays[0] >= 0 and delays[-1] <= length):
+        raise DataError(f"{place}: mr:delays must be whole numbers that never fall, up to the source's {length} words")
+    return Timing(delays, length)
+
+
+def _most_words(text: str) -> int:
+    return len(regex.findall(r"[\p{L}\p{M}\p{N}]+|[^ ]", text))
+
+
+def _ends(text: str, marker: str) -> tuple[list[int], list[int]]:
+    """Where the subwords end, and where the words do, in characters without spaces and markers."""
+    bare = (token.replace(OPENS, "") if marker == OPENS else join_subwords(token, marker) for token in text.split(" "))
+    return list(accumulate(map(len, bare))), list(accumulate(map(len, words_of(join_subwords(text, marker)))))
+
+
+def latencies(timings: Sequence[Timing], references: Sequence[str]) -> list[Latency]:
+    """Of the sentences that have one."""
+    return [
+        latency(timing.delays, timing.source, _length(reference, timing))
+        for timing, reference in zip(timings, references, strict=False)
+        if timing.delays and timing.source and reference.strip()
+    ]
+
+
+def _length(reference: str, timing: Timing) -> int:
+    if timing.per == "subword":  # the log does not have the model that would split the reference
+        return len(timing.delays)
+    return len(reference) if timing.per == "character" else len(words_of(reference)) or 1
+
+
+def latency_signature(timings: Sequence[Timing]) -> str:
+    kinds = {(timing.unit, timing.per) for timing in timings} or {("words", "word")}
+    if len(kinds) > 1:
+        raise DataError("the files count their delays in different units; score them one by one")
+    ((unit, per),) = kinds
+    length = {"word": "reference", "character": "reference-characters", "subword": "hypothesis-subwords"}[per]
+    return f"latency|unit:{unit}|length:{length}"
