@@ -20,7 +20,8 @@ def main(**choices: Any) -> None:
     """Train a Levenshtein transformer, which mends a draft by deleting and inserting, on "source TAB target" lines.
 
     Reads the original corpus, or one distilled by mr-translate --beam 5, from FILES or standard input. Its dev BLEU is
-    that of spoilt dev targets after one round of mending. It learns faster from --init with a translation model.
+    that of noisy dev targets after one round of edits, and the closing line compares it with that of no edits. It
+    learns faster from --init with a translation model.
 
     \b
     Examples:

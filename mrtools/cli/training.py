@@ -46,7 +46,9 @@ def training_options(kind: str) -> Callable[[Any], Any]:
         click.option(
             "-o", "--output", type=folder, default=f"models/{kind}", metavar="DIR", help="The model's folder."
         ),
-        click.option("--overwrite", is_flag=True, help="Replace a model in DIR, once the new one is finished."),
+        click.option(
+            "--overwrite", is_flag=True, help="Replace a model in DIR, once the new one is finished. Never other files."
+        ),
         click.option(
             "--dev",
             type=options.FILE,

@@ -73,10 +73,15 @@ def _limit_lines(data: bytes) -> Iterator[tuple[bytes, int]]:
         yield b"\n".join(part) + b"\n", len(part)
 
 
+def decompressed(file: BufferedReader) -> Any:
+    """A binary stream of the file's content, whether it is compressed or not."""
+    return file if _TEXT_LIKE_BZIP2.match(file.peek()) else xopen(file, "rb", threads=0)
+
+
 def _read_pieces(file: BufferedReader, name: str) -> Iterator[bytes]:
     """Large pieces for speed, but whatever has come when the writer stalls."""
     try:
-        stream: Any = file if _TEXT_LIKE_BZIP2.match(file.peek()) else xopen(file, "rb", threads=0)
+        stream = decompressed(file)
         piece = bytearray()
         while more := stream.read1(BATCH_BYTES - len(piece)):
             piece += more
