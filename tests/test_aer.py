@@ -71,11 +71,13 @@ def test_nothing_to_score_is_null(gold):
         ("a b\tx\t0-0\n", "a\tx\t0-0\n", "stdin:1: 1 and 1 tokens"),
         ("1-1\n", "a\tx\t0-0\n", "--one-based"),
         ("1-1\n" * 100, "0-0\n" * 100, "--one-based"),
+        ("a b\tx y\t1-1 2-2\n", "a b\tx y\t0-0\n", "count from 1 (then use --one-based)"),
+        ("a .\tx .\t1-1\n" * 100, "a .\tx .\t0-0\n" * 100, "count from 1; use --one-based"),
         ("a\tx\t0-0\n", "0-5\n", "stdin:1: a link lies outside"),
         ("a\tx\t0-0\n", "a\tx\n", "run mr-align"),
         ("a\tx y\t0-0\n", "a\ty x\t0-1\n", "before mr-reorder"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_files_that_do_not_belong_together_are_refused(gold, truth, found, expected):
     assert expected in refusal(f"mr-aer {gold(truth)}", found)

@@ -52,7 +52,7 @@ def test_the_python_page(run):
 
 
 def test_the_completion_script(run):
-    assert run(f"{blocks('docs/install.md', 'sh')[0]} complete -p").out.count(" mr-") == 18
+    assert run(f"{blocks('docs/install.md', 'sh')[0]} complete -p").out.count(" mr-") == 19
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

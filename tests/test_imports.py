@@ -6,7 +6,7 @@ import pytest
 from support import ROOT
 
 # A folder may import from those before it. The modules beside the folders come first.
-LAYERS = ["", "stream", "text", "models", "align", "chunk", "measure", "show", "decode", "train", "cli"]
+LAYERS = ["", "stream", "text", "exchange", "models", "align", "chunk", "measure", "show", "decode", "train", "cli"]
 MODULES = sorted((ROOT / "mrtools").rglob("*.py"))
 
 

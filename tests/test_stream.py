@@ -58,7 +58,7 @@ def test_blank_lines_keep_their_place():
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
-        ("red cat ||| 赤い 猫", ["sed 's/ *||| */\\t/'"]),
+        ("red cat ||| 赤い 猫", ["mr-import --from fast-align test"]),
         ("red cat", ["no tab", "paste"]),
         ("a b\tx\ty z", ["'y'", "a sentence has a tab", "/dev/null"]),
         ("a\tx\rb\ty", ["CR"]),

@@ -31,14 +31,16 @@ def main(gold: str, files: list[str], one_based: bool, as_json: bool, on_error: 
         raise click.UsageError("GOLD and the input cannot both be standard input")
     from mrtools.measure.aer import score, signature
     from mrtools.stream.block import Rules
+    from mrtools.stream.faults import GOLD_STAGE
     from mrtools.stream.reader import read_blocks
 
-    def rules(base: int) -> Rules:
+    def rules(stage: str, base: int) -> Rules:
         # Dropping a line would put the two files out of step.
-        return Rules("aer", "stop" if on_error == "stop" else "pass", bare="links", needs="links", base=base)
+        return Rules(stage, "stop" if on_error == "stop" else "pass", bare="links", needs="links", base=base)
 
     base = int(one_based)
-    result = score(read_blocks(read_input([gold]), rules(base)), read_blocks(read_input(files), rules(0), threads))
+    gold_blocks = read_blocks(read_input([gold]), rules(GOLD_STAGE, base))
+    result = score(gold_blocks, read_blocks(read_input(files), rules("aer", 0), threads))
     measures = {"aer": result.aer, "precision": result.precision, "recall": result.recall}
     facts = {"pairs": result.pairs, "skipped": result.skipped, "signature": signature(base)}
     write_summary(measures | facts, as_json, decimals=2)

@@ -120,10 +120,6 @@ def _check_fit(gold: _Alignments, found: _Alignments, scored: Mask) -> None:
                 f"{links.places[line]}: a link lies outside the pair at {text.places[line]}; "
                 f"if the links count from 1 use {advice}, or else the tokens or the sides differ"
             )
-        if (
-            len(lines) >= _ENOUGH_TO_JUDGE_BASE
-            and np.min(positions) > 0
-            and (lengths < 0).all()
-            and (links.lengths < 0).all()
-        ):
+        # Links that count from 1 fit the text too, if none of them is to a last word such as final punctuation.
+        if len(lines) >= _ENOUGH_TO_JUDGE_BASE and np.min(positions) > 0:
             raise DataError(f"{links.places[0]}: no link has a position 0, so they seem to count from 1; use {advice}")

@@ -5,11 +5,15 @@ from enum import IntEnum
 
 import numpy as np
 
+from mrtools.stream.advice import Head
 from mrtools.stream.block import Block
 from mrtools.stream.column import MAX_NUMBER, Ints, Mask
+from mrtools.stream.files import Batch
+from mrtools.stream.foreign import explain_file
 from mrtools.stream.links import parse_links
 from mrtools.stream.tokens import split_tokens
 
+GOLD_STAGE = "gold"  # of the file whose links mr-aer --one-based counts from 1
 SCORE = re.compile(rb" *-?[01](\.\d+)? *")
 
 
@@ -47,17 +51,26 @@ def find_faults(block: Block, data: bytes) -> Ints:
     return np.select(list(tests.values()), list(tests)) * ~block.skipped
 
 
-def explain(block: Block, row: int, fault: int, data: bytes) -> str:
-    line = data.split(b"\n", row + 1)[row]
+def explain(block: Block, row: int, fault: int, batch: Batch, head: Head) -> str:
+    """The whole message. `head` is the start of the line's file."""
+    number = int(block.numbers[row])
+    line = batch.data.split(b"\n", row + 1)[row]
+    foreign = fault in (Fault.NO_TAB, Fault.LINKS) or (fault == Fault.ENCODING and head.utf16)
+    if foreign and (message := explain_file(head, batch, number, line, block.rules)):
+        return message
+    return f"{block.name}:{number}: {_explain_line(block, row, fault, line, head)}"
+
+
+def _explain_line(block: Block, row: int, fault: int, line: bytes, head: Head) -> str:
     match fault:
         case Fault.ENCODING:
             return _encoding_fault(line)
         case Fault.NO_TAB if b"|||" in line:
-            return r"no tab, but fast_align's '|||'; convert with: sed 's/ *||| */\t/'"
+            return f"no tab, but fast_align's '|||'; convert it with: {head.command('fast-align')}"
         case Fault.NO_TAB:
             return "no tab between source and target; join two files with: paste src tgt"
         case Fault.LINKS:
-            return _explain_links(block, row, line)
+            return _explain_links(block, row, line, head)
         case Fault.NO_LINKS:
             return "no column 3 with links; run mr-align first, or paste links there"
         case Fault.UNORDERED:
@@ -91,12 +104,14 @@ def _encoding_fault(data: bytes) -> str:
     return ""
 
 
-def _explain_links(block: Block, row: int, line: bytes) -> str:
+def _explain_links(block: Block, row: int, line: bytes, head: Head) -> str:
     written = split_tokens(block.lines.links.take(slice(row, row + 1)))
     source, target, _ = parse_links(written)
     bare, base = block.lines.width[row] == 1, block.rules.base
     if (source < 0).any():
         text = _quote(written.text.at(int(source.argmin())))
+        if bare and b"|||" in line:
+            return _explain_line(block, row, Fault.NO_TAB, line, head)
         if bare:
             return f"{text} is not a link like 0-1"
         if b"\r" in line.rstrip(b"\r").replace(b"\r\t", b"\t"):
@@ -107,19 +122,20 @@ def _explain_links(block: Block, row: int, line: bytes) -> str:
         )
     n, m = (MAX_NUMBER - 1,) * 2 if bare else (block.source.counts[row], block.target.counts[row])
     if base and (zero := np.minimum(source, target) < base).any():
-        return f"link {written.text.at(int(zero.argmax())).decode()}, but these links were said to count from 1"
+        link = written.text.at(int(zero.argmax())).decode()[:40]
+        return f"link {link}, but these links were said to count from 1; leave out --one-based"
     source, target = source - base, target - base
     first = int(((source >= n) | (target >= m)).argmax())
     link = written.text.at(first).decode()[:40]
     if bare:
         return f"link {link} is past the end of any sentence"
     side, length = ("source", n) if source[first] >= n else ("target", m)
-    causes = []
+    causes, from_one = [], "count from 1" + " (then use --one-based)" * (block.rules.stage == GOLD_STAGE and not base)
     if min(source.min(), target.min()) > 0 and source.max() <= n and target.max() <= m:
-        causes.append("count from 1")
+        causes.append(from_one)
     if source.max() < m and target.max() < n:
         causes.append("have source and target swapped")
-    likely = " or ".join(causes) or "be for other tokens (subword pieces?), count from 1 or have the sides swapped"
+    likely = " or ".join(causes) or f"be for other tokens (subwords?), {from_one} or have the sides swapped"
     return f"link {link}, but the {side} has {length} token{'' if length == 1 else 's'}; the links may {likely}"
 
 

@@ -8,10 +8,12 @@ import numpy as np
 
 from mrtools.errors import DataError
 from mrtools.parallel import ordered_map
+from mrtools.stream.advice import Head
 from mrtools.stream.block import Block, Rules
 from mrtools.stream.column import choose
 from mrtools.stream.faults import explain, find_faults
 from mrtools.stream.files import Batch
+from mrtools.stream.foreign import watch
 from mrtools.stream.lines import Lines
 
 Result = TypeVar("Result")
@@ -22,11 +24,11 @@ def map_blocks(
 ) -> Iterator[Result]:
     """`work` on each block, in order. At a malformed line, the lines before it come out and then a DataError."""
 
-    def run(batch: Batch) -> tuple[Result, DataError | None]:
-        block, error = _check(batch, rules)
+    def run(watched: tuple[Batch, Head]) -> tuple[Result, DataError | None]:
+        block, error = _check(*watched, rules)
         return work(block), error
 
-    for result, error in ordered_map(run, batches, threads):
+    for result, error in ordered_map(run, watch(batches, rules), threads):
         yield result
         if error:
             raise error
@@ -36,7 +38,7 @@ def read_blocks(batches: Iterable[Batch], rules: Rules, threads: int = 1) -> Ite
     return map_blocks(lambda block: block, batches, rules, threads)
 
 
-def _check(batch: Batch, rules: Rules) -> tuple[Block, DataError | None]:
+def _check(batch: Batch, head: Head, rules: Rules) -> tuple[Block, DataError | None]:
     lines = Lines.cut(batch.data)
     if rules.bare == "links":
         bare = lines.width == 1
@@ -48,8 +50,7 @@ def _check(batch: Batch, rules: Rules) -> tuple[Block, DataError | None]:
         return block, None
     if rules.on_error == "stop":
         row = int(faulty.argmax())
-        error = DataError(f"{block.name}:{block.numbers[row]}: {explain(block, row, faults[row], batch.data)}")
-        return block.with_lines(lines, slice(row)), error
+        return block.with_lines(lines, slice(row)), DataError(explain(block, row, faults[row], batch, head))
     if rules.on_error == "drop":
         return replace(block.with_lines(lines, ~faulty), dropped=int(faulty.sum())), None
     tagged = lines.with_tag("skip", f"{rules.stage}:malformed".encode(), faulty)

@@ -1,0 +1,66 @@
+"""JSON lines: an object, or a list, on each line. A file that is one list of objects is read too."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+from mrtools.exchange.records import FileFault, Record, Request, choose_columns, listed, numbered
+from mrtools.stream.tables import HEAD_LINES, as_table, flatten
+
+Parsed = tuple[int, str, dict[str, Any] | str]  # a line's number, its text, and its values or its fault
+
+# Numbers keep their spelling, and pandas writes NaN for an empty cell.
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None, strict=False)
+_TOO_DEEP = "the JSON is nested too deeply"
+
+
+def read_jsonl(lines: Iterator[str], request: Request) -> Iterator[Record]:
+    parsed = _parse_all((number, line) for number, line in numbered(lines, request) if line.strip())
+    head = list(islice(parsed, HEAD_LINES))
+    if not head:
+        return
+    first, _, values = head[0]
+    sound = [values for _, _, values in head if isinstance(values, dict)]
+    if not sound:
+        raise FileFault(first, str(values))
+    names, rows = as_table(sound)
+    columns = choose_columns(request, names, rows, first)
+    if any(n is not None and n >= len(names) for n in columns):
+        raise FileFault(first, f"there are only {len(names)} fields: {listed(names)}")
+    keys = [None if n is None else names[n] for n in columns]
+    for number, text, values in chain(head, parsed):
+        if isinstance(values, str):
+            yield Record(number, [text], values)
+        elif missing := [key for key in keys if key is not None and key not in values]:
+            yield Record(number, [text], f"no field {missing[0]!r}; this record has {listed(values) or 'none'}")
+        else:
+            yield Record(number, ["" if key is None or values[key] is None else str(values[key]) for key in keys])
+
+
+def _parse_all(lines: Iterator[tuple[int, str]]) -> Iterator[Parsed]:
+    start = list(islice(lines, 2))
+    first, text = start[0] if start else (0, "")
+    if not re.match(r"\s*\[\s*(\{|$)", text) or (start[1:] and text.rstrip().endswith("]")):
+        yield from (_parse(number, line) for number, line in chain(start, lines))
+        return
+    # One list of all the records, which has to fit in memory.
+    numbers, texts = zip(*start, *lines, strict=True)
+    try:
+        records = _DECODER.decode("".join(texts))
+    except json.JSONDecodeError as error:
+        raise FileFault(numbers[min(error.lineno, len(numbers)) - 1], f"not JSON: {error.msg}") from error
+    except RecursionError as error:
+        raise FileFault(first, _TOO_DEEP) from error
+    yield from (_parse(first, json.dumps(record, ensure_ascii=False)) for record in records)
+
+
+def _parse(number: int, line: str) -> Parsed:
+    try:
+        value = _DECODER.decode(line)
+        return number, line, dict(flatten(value)) if isinstance(value, dict | list) else "not a JSON object"
+    except json.JSONDecodeError as error:
+        return number, line, f"not JSON at character {error.pos + 1}: {error.msg}"
+    except RecursionError:
+        return number, line, _TOO_DEEP
