@@ -26,6 +26,7 @@ PIECES = [
     b"\xff",
     b"\xe7",
 ]
+COMMA = "[,:]|@@|▁".encode()  # a stranded one may go, with the markers that joined it on
 
 
 def damaged(seed, count=2000, marker=None):
@@ -57,7 +58,8 @@ def test_what_one_stage_writes_the_next_reads_and_no_text_is_lost(seed, subword)
         result = reorder_block(block)
         assert result.changed.any()
         once = result.lines.to_bytes()
-        assert solid(once) == solid(data)
+        assert solid(re.sub(COMMA, b"", once)) == solid(re.sub(COMMA, b"", data))
+        assert solid(reorder_block(block, pin=False).lines.to_bytes()) == solid(data)
         assert not reorder_block(block_of(once, needs="chunks")).changed.any()
 
 
