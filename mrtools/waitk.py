@@ -2,6 +2,12 @@
 
 from fractions import Fraction
 from functools import lru_cache
+from typing import Any
+
+
+def visible(k: int, written: Any, read: Any, position: Any) -> Any:
+    """The source tokens read before a target position, at a rate of `written` for `read`. Any may be an array."""
+    return k + position * read // written
 
 
 @lru_cache(256)
@@ -11,4 +17,4 @@ def window(k: int | None, rate: Fraction, length: int, most: int) -> tuple[int, 
     `rate` is target tokens per source token. A `k` of None waits for the whole sentence.
     """
     written, read = rate.as_integer_ratio()
-    return tuple(most if k is None else min(k + position * read // written, most) for position in range(length))
+    return tuple(most if k is None else min(visible(k, written, read, at), most) for at in range(length))

@@ -47,7 +47,7 @@ def test_lines_with_nothing_to_do_change_no_other(pairs, trained):
     result = shell("mr-align", "".join([*odd, *lines[:700], *odd, *lines[700:], "\n"]))
     assert [tag(row, "skip") for row in result.rows[:5]] == ["align:empty"] * 3 + ["align:too-long", None]
     assert result.rows[3][:3] == ["w " * 3000, "x", ""]
-    assert [row for row in result.rows if len(row) == 3] == rows_of(trained[1])
+    assert [row for row in result.rows if not tag(row, "skip")] == rows_of(trained[1])
     assert "7 skipped as empty, 2 skipped as too long" in result.messages[-1]
 
 
@@ -77,7 +77,7 @@ def test_a_tiny_corpus_is_aligned_with_a_warning(pairs, count):
 def test_old_links_and_chunks_are_replaced_and_other_columns_kept(trained):
     (row,) = shell(f"mr-align --model {trained[0]}", "teacher\tは 先生\t0-0\tid\tmr:chunks=0:0-1\tmr:x=y\n").rows
     assert (0, 1) in links_of(row[2])
-    assert row[3:] == ["id", "mr:x=y"]
+    assert row[3:-1] == ["id", "mr:x=y"]
 
 
 def test_unseen_words_link_by_their_spelling(trained):
@@ -89,28 +89,43 @@ def test_text_without_spaces_is_segmented_and_the_model_remembers(pairs, tmp_pat
     raw, model = unspaced(pairs), tmp_path / "model"
     result = shell(f"mr-align --save {model}", raw)
     assert "segmenting the target" in result.messages[0]
-    assert result.out == shell("mr-tokenize | mr-align", raw).out == shell(f"mr-align --model {model}", raw).out
-    source, target, links = result.rows[0]
+    assert result.out == shell(f"mr-align --model {model}", raw).out
+    assert [row[:3] for row in result.rows] == shell("mr-tokenize | mr-align | cut -f1-3", raw).rows
+    source, target, links, *_ = result.rows[0]
     assert (len(tokens(source)) - 1, len(tokens(target)) - 1) in links_of(links)
     assert [row[:2] for row in shell("mr-align --segment none", raw).rows] == rows_of(raw)
 
 
-def test_segmenting_is_decided_for_the_corpus_not_the_line(pairs):
-    assert shell("mr-align", "it rains\t雨が降る\n").rows[0][1] == "雨 が 降る"
-    assert shell("mr-align", "it rains\t雨が降る\n" + pairs).rows[0][1] == "雨が降る"
+@pytest.mark.parametrize("raw_lines", [1, 60, 900])
+def test_every_line_that_needs_splitting_is_split_and_no_other(pairs, trained, raw_lines):
+    raw = unspaced("".join(pairs.splitlines(True)[:raw_lines])) + "it rains\t雨が降る\n"
+    expected = rows_of(pairs) + shell("mr-tokenize | cut -f1,2", raw).rows
+    for command in "mr-align", f"mr-align --model {trained[0]}":
+        assert [row[:2] for row in shell(command, pairs + raw).rows] == expected
+    assert [row[:2] for row in shell("mr-align --segment none", pairs + raw).rows] == rows_of(pairs + raw)
 
 
-def test_a_partly_raw_corpus_is_pointed_out(pairs):
-    assert "part of the target has no spaces" in shell("mr-align", pairs * 3 + unspaced(pairs)).messages[0]
+def test_an_aligner_of_text_that_we_split_splits_raw_text(pairs, tmp_path):
+    raw = unspaced(pairs).replace(" .", ".")
+    learnt = shell("mr-tokenize | mr-align --save model", raw, cwd=tmp_path)
+    assert shell("mr-align --model model", raw, cwd=tmp_path).rows == learnt.rows
+    assert learnt.rows[0][0].endswith(" .")
+
+
+def test_the_corpus_rate_reaches_every_shard(trained):
+    rows = rows_of(trained[1])
+    source, target = (sum(len(tokens(row[side])) for row in rows) for side in (0, 1))
+    assert {tag(row, "rate") for row in rows} == {f"{target / source:.4f}"}
+    chunk = "mr-chunk --mode optimal -k 2"
+    whole = shell(chunk, trained[1]).out
+    assert whole == shell(f"{chunk} --rate {target / source:.4f}", trained[1]).out
+    assert whole != shell(f"{chunk} --rate 1", trained[1]).out
+    assert whole.endswith(shell(f"tail -n 9 | cut -f1,2 | mr-align --model {trained[0]} | {chunk}", trained[1]).out)
 
 
 def test_segment_overrides_a_model_that_may_come_through_a_pipe(trained):
     command = f"mr-align --segment target --model <(gzip <{trained[0]})"
     assert shell(command, "teacher\t先生は\n").rows[0][1] == "先生 は"
-
-
-def test_a_model_of_words_warns_of_text_without_spaces(pairs, trained):
-    assert "has no spaces" in shell(f"mr-align --model {trained[0]}", unspaced(pairs)).messages[0]
 
 
 @pytest.mark.parametrize(

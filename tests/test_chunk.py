@@ -17,6 +17,7 @@ SETTINGS = [
     *(Aware(*least) for least in [(1, 1), (2, 2), (2, 3), (3, 2), (3, 3), (5, 1)]),
     *(Fixed(size) for size in (1, 3, 4, 8)),
     Optimal(),
+    Optimal(rate=Fraction(1)),
     Optimal(1, Fraction(0)),
     Optimal(2, Fraction(1)),
     Optimal(2, Fraction(1, 3), Fraction(13, 10)),
@@ -25,11 +26,12 @@ each_setting = pytest.mark.parametrize("setting", SETTINGS, ids=repr)
 CAT = "the cat chased a mouse in the garden .\t猫 が 庭 で ネズミ を 追いかけ た 。\t1-0 2-6 2-7 4-4 5-3 7-2 8-8\n"
 
 
-def parse_chunks(row):
-    def positions(text):
-        ranges = [[int(end) for end in part.split("-")] for part in text.split(",")]
-        return [position for ends in ranges for position in range(ends[0], ends[-1] + 1)]
+def positions(text):
+    ranges = [[int(end) for end in part.split("-")] for part in text.split(",")]
+    return [position for ends in ranges for position in range(ends[0], ends[-1] + 1)]
 
+
+def parse_chunks(row):
     return [tuple(map(positions, chunk.split(":"))) for chunk in tag(row, "chunks").split(" ")]
 
 
@@ -48,6 +50,9 @@ def assert_equals_reference(reference, text, setting, pin=True, marker=None):
     # The reference does not move an attached stop.
     for given, middle, final in zip(*map(rows_of, (text, with_chunks, reordered(with_chunks, pin=False))), strict=True):
         arguments = tokens(given[0]), tokens(given[1]), links_of(given[2]), method, *vars(setting).values()
+        if arguments[-1] is None:  # the pair's own rate, in words
+            n, m = (len(re.split(" ▁" if marker == "▁" else "(?<!@@) " if marker else " ", side)) for side in given[:2])
+            arguments = *arguments[:-1], Fraction(m, n)
         if marker:
             last = [last_before_tail(side, marker) for side in arguments[:2]]
             kept = {(s, t) for s, t in arguments[2] if s <= last[0] and t <= last[1]}
@@ -55,9 +60,11 @@ def assert_equals_reference(reference, text, setting, pin=True, marker=None):
         else:
             chunks = reference.chunk(*arguments, pin=pin)
         assert tag(middle, "chunks") == reference.show(chunks), given
+        order = [position for *_, own in chunks for position in own]
         words, links, chunks = reference.reorder(arguments[1], arguments[2], chunks)
         tags = "mr:chunks=" + reference.show(chunks), "mr:ref=" + given[1]
-        assert final == rows_of(line_of([given[0]], words, links, *tags))[0]
+        assert final[:-1] == rows_of(line_of([given[0]], words, links, *tags))[0]
+        assert positions(tag(final, "order").replace(" ", ",")) == order
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,7 @@ def test_unread_words_change_nothing_that_was_written(toy, kind, k, rate):
 def test_training_sees_exactly_the_window(toy, k, rate):
     model, n, m = replace(toy.model("waitk"), rate=rate), 12, 10
     pieces = np.arange(270, 270 + n + m + 5, dtype=np.int32)
-    corpus = Corpus(model.source, model.target, (False, False), pieces, np.cumsum([0, n, m, 3, 2]), [], "", None)
+    corpus = Corpus(model.source, model.target, model.forms, pieces, np.cumsum([0, n, m, 3, 2]), [], "", None)
     task = TranslationTask(model, corpus, [k])
     source, target, visible, labels = task.examples(np.arange(2), np.random.default_rng(0))
     for position in range(m + 1):
@@ -186,7 +186,7 @@ def test_the_stream_through_mr_translate(toy):
     ]
     rows = toy.shell("mr-translate -k 7 --on-error pass", "\n".join(lines) + "\n").rows
     assert rows[0][1:] == ["私の 農家 は 眠った 。", "", "id", "mr:ref=old", "mr:delays=4 4 4 4 4"]
-    assert [tag(row, "ref") for row in rows] == ["old", "first", None, None, "", "long", "x", None]
+    assert [tag(row, "ref") for row in rows] == ["old", "newer", None, None, "", "long", "x", None]
     assert [bool(row[1]) for row in rows] == [True, True, True, False, True, False, True, True]
     assert [tag(row, "skip") for row in rows[5:]] == ["translate:too-long", None, "translate:malformed"]
     assert rows[7][:3] == ["a", "b", "c"]

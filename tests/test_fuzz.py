@@ -23,8 +23,8 @@ from mrtools.show.profile import Profile
 from mrtools.stream.block import Rules
 from mrtools.stream.files import read_batches
 from mrtools.stream.reader import read_blocks
-from mrtools.text.respace import respace_block
-from mrtools.text.words import tokenize
+from mrtools.text.respace import split_sides
+from mrtools.text.undo import undo_block
 
 SECONDS = float(os.environ.get("FUZZ_SECONDS", 0))
 NUMBERS = [0, 1, 2, 7, 999, 1000, 1001, 2**20 - 1, 2**20, 2**31, 2**32, 2**63, 2**64 + 1]
@@ -82,7 +82,8 @@ def test_the_stream(tmp_path):
             if bare == "links":  # only the measures read those
                 continue
             setting, subword = random.choice([Aware(1, 1), Fixed(1), Optimal(1)]), random.choice([None, "@@", "▁"])
-            written = [aligner.align(block).data, respace_block(block, tokenize).to_bytes()]
+            written = [aligner.align(block).data, undo_block(block).to_bytes()]
+            written.append(split_sides(block, (~block.skipped,) * 2).to_bytes())
             written.append(chunk_block(block, [setting], subword=subword).data)
             if needs == "chunks":
                 written.append(reorder_block(block).lines.to_bytes())

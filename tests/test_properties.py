@@ -15,8 +15,8 @@ from mrtools.chunk.reorder import reorder_block
 from mrtools.errors import DataError
 from mrtools.stream.block import Rules
 from mrtools.stream.files import Batch
-from mrtools.text.respace import respace_block
-from mrtools.text.words import detokenize, tokenize
+from mrtools.text.respace import split_sides
+from mrtools.text.undo import undo_block
 
 PIECES = [
     *(
@@ -56,17 +56,17 @@ def test_what_one_stage_writes_the_next_reads_and_no_text_is_lost(seed, subword)
     rechunked = chunk_block(block_of(data, on_error="pass", needs="links"), [setting], subword=subword).data
     for block in block_of(rechunked, needs="chunks"), block_of(data, on_error="pass", needs="chunks"):
         result = reorder_block(block)
-        assert result.changed.any()
+        assert result.changed.sum() > 10
         once = result.lines.to_bytes()
         assert solid(re.sub(COMMA, b"", once)) == solid(re.sub(COMMA, b"", data))
         assert solid(reorder_block(block, pin=False).lines.to_bytes()) == solid(data)
         assert not reorder_block(block_of(once, needs="chunks")).changed.any()
 
 
-@pytest.mark.parametrize("respacer", [tokenize, detokenize])
+@pytest.mark.parametrize("respacer", [lambda block: split_sides(block, (~block.skipped,) * 2), undo_block])
 def test_respacing_keeps_text_and_valid_links(respacer):
     data = b"".join(damaged(4))
-    written = respace_block(block_of(data, on_error="pass"), respacer).to_bytes()
+    written = respacer(block_of(data, on_error="pass")).to_bytes()
     assert solid(written) == solid(data)
     assert len(block_of(written)) == 2000
 

@@ -188,7 +188,7 @@ def test_the_labels_turn_each_draft_into_its_target(toy, noise):
     ]
     offsets = np.cumsum([0, *map(len, sides)])
     task = MendingTask(
-        model, Corpus(model.source, model.target, (False, False), np.concatenate(sides), offsets, [], "", None), noise
+        model, Corpus(model.source, model.target, model.forms, np.concatenate(sides), offsets, [], "", None), noise
     )
     examples, spoilt = task.examples(np.arange(300), np.random.default_rng(0)), 0
     for target, (_, draft, deletions, kept, counts, slotted, fills) in zip(

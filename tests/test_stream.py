@@ -10,7 +10,7 @@ from support import block_of, refusal, shell, tag
 from mrtools.errors import DataError
 
 GOOD = "a b c d\tC D A B\t0-2 1-3 2-0 3-1\n"
-RESULT = "a b c d\tA B C D\t0-0 1-1 2-2 3-3\tmr:chunks=0-1:0-1 2-3:2-3\tmr:ref=C D A B\n"
+RESULT = "a b c d\tA B C D\t0-0 1-1 2-2 3-3\tmr:chunks=0-1:0-1 2-3:2-3\tmr:ref=C D A B\tmr:order=2-3 0-1\n"
 BOTH = "mr-chunk | mr-reorder"
 
 
@@ -47,7 +47,7 @@ def test_odd_tokens_are_tokens_even_when_moved_to_an_edge(token):
 def test_own_columns_and_unknown_tags_pass_and_ref_is_set_once():
     extras = "\t 2019-03\r\t\tmr:ref=first\tmr:future=é"
     (row,) = shell(BOTH, GOOD.replace("\n", extras + "\r\n")).rows
-    assert "\t".join(row[2:]) == "0-0 1-1 2-2 3-3" + extras + "\tmr:chunks=0-1:0-1 2-3:2-3"
+    assert "\t".join(row[2:]) == "0-0 1-1 2-2 3-3" + extras + "\tmr:chunks=0-1:0-1 2-3:2-3\tmr:order=2-3 0-1"
 
 
 def test_blank_lines_keep_their_place():

@@ -1,7 +1,9 @@
 import pytest
 from support import rows_of, shared, shell
 
-from mrtools.text.words import detokenize, hidden_share, tokenize
+from mrtools.text.detokenize import detokenize
+from mrtools.text.unsegmented import unsegmented_fraction
+from mrtools.text.words import tokenize
 
 
 @pytest.mark.parametrize(
@@ -27,7 +29,9 @@ def test_tokenize_and_back(raw, words):
 
 
 def test_subword_pieces_count_as_split_already():
-    assert hidden_share(["▁誰が 一番 に 着く か 私には 分かり ません 。", "私には@@ 分かりま@@ せんでした"]) == 0
+    assert (
+        unsegmented_fraction(["▁誰が 一番 に 着く か 私には 分かり ません 。", "私には@@ 分かりま@@ せんでした"]) == 0
+    )
 
 
 def test_a_link_between_whole_clauses_is_dropped_not_multiplied():
@@ -39,11 +43,15 @@ def test_a_line_is_split_alike_whatever_came_before():
     assert alone == shell("mr-tokenize", "日本の本\nーーあいう\n").rows[1:]
 
 
-def test_links_follow_their_words_and_stale_chunks_go():
+def spacing(source, target):
+    return f"mr:source-spacing={source}", f"mr:target-spacing={target}"
+
+
+def test_links_and_chunks_follow_their_words():
     text = "Hi, you\t君 雨\t0-1 1?0\tid\tmr:chunks=0:1 1:0\na\tb\t0-0\tmr:chunks=0:0\nplain, text\n\n"
     assert shell("mr-tokenize", text).rows == [
-        ["Hi , you", "君 雨", "0-1 1-1 2?0", "id"],
-        ["a", "b", "0-0", "mr:chunks=0:0"],
+        ["Hi , you", "君 雨", "0-1 1-1 2?0", "id", "mr:chunks=0-1:1 2:0", *spacing("ww_w", "w_w")],
+        ["a", "b", "0-0", "mr:chunks=0:0", *spacing("w", "w")],
         ["plain , text"],
         [""],
     ]
@@ -53,5 +61,5 @@ def test_links_follow_their_words_and_stale_chunks_go():
 @pytest.mark.parametrize(("code", "expected"), [("ja", True), ("zh", True), ("ko", False), ("de", False)])
 def test_only_raw_unspaced_text_counts_as_unsegmented(code, expected):
     sentences = [row[1] for row in rows_of(shared(f"data/ntrex/en{code}.tsv").read_bytes().decode())]
-    assert hidden_share(sentences) > 0.8 if expected else hidden_share(sentences) < 0.01
-    assert hidden_share([tokenize(sentence) for sentence in sentences]) < 0.01
+    assert unsegmented_fraction(sentences) > 0.8 if expected else unsegmented_fraction(sentences) < 0.01
+    assert unsegmented_fraction([tokenize(sentence) for sentence in sentences]) < 0.01

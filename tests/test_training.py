@@ -184,7 +184,7 @@ def test_odd_corpora(tmp_path):
     ]
     corpus, _ = run(tmp_path / "odd", lines)
     assert [corpus.tally[key] for key in ("empty", "too_long", "tagged")] == [1, 2, 1]
-    assert corpus.segments == (False, True)
+    assert corpus.forms == ("raw", "split")
     assert [corpus.target.decode(pieces) for pieces in corpus.side(torch.arange(2).numpy(), 1)] == ["雨 が 降る"] * 2
     assert storage.load(tmp_path / "odd").rate == Fraction(
         round(100 * corpus.lengths[:, 1].sum() / corpus.lengths[:, 0].sum()), 100

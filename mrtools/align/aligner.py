@@ -13,14 +13,15 @@ from mrtools.stream.block import Block
 from mrtools.stream.column import offsets_of
 from mrtools.stream.links import Links
 from mrtools.stream.output import Output
-from mrtools.text.respace import Sides
+from mrtools.stream.rate import format_rate
 
 
 class Aligner:
-    def __init__(self, vocabulary: Vocabulary, table: Table, jumps: Floats, segments: Sides) -> None:
+    def __init__(self, vocabulary: Vocabulary, table: Table, jumps: Floats, segments: tuple[bool, bool]) -> None:
         self.vocabulary, self.table, self.jumps = vocabulary, table, jumps
         self.segments = segments  # the sides that were tokenised before training, and must be before `align`
         self._lexicon, self._transitions = Lexicon.of(vocabulary, table), lay_out(jumps)
+        self.rate = format_rate(*np.bincount(vocabulary.sides, vocabulary.occurrences, 2).tolist())
 
     def links(self, block: Block) -> Links:
         """The links of the workable lines. Each line's depend on that line alone."""
@@ -40,4 +41,4 @@ class Aligner:
         return [cells.reshape(rows, -1) for cells, rows in zip(np.split(values, np.cumsum(n * m)), n, strict=False)]
 
     def align(self, block: Block) -> Output:
-        return with_links(block, self.links(block))
+        return with_links(block, self.links(block), self.rate)

@@ -33,7 +33,7 @@ def usual_layers(depth: int) -> list[int]:
 class EncoderAligner:
     def __init__(self, encoder: Encoder, learnt: Aligner | None = None) -> None:
         self.encoder, self.learnt = encoder, learnt
-        self.segments = learnt.segments if learnt else None
+        self.segments = learnt.segments if learnt else (False, False)
 
     def align(self, block: Block) -> Output:
         rows = np.flatnonzero(block.workable)
@@ -58,7 +58,7 @@ class EncoderAligner:
                 s, t = _link(x, y, source.words, target.words, None if learnt is None else torch.from_numpy(learnt))
                 found.append(np.array([np.full(len(s), row), s, t]))
         lines, s, t = np.concatenate(found, axis=1)
-        return with_links(block, Links.collect(lines, s, t, len(block)))
+        return with_links(block, Links.collect(lines, s, t, len(block)), self.learnt.rate if self.learnt else None)
 
 
 def _link(

@@ -10,6 +10,7 @@ from mrtools.lanes import Floats
 from mrtools.stream.block import Block
 from mrtools.stream.links import Links
 from mrtools.stream.output import Output
+from mrtools.stream.tags import Change
 
 _ONE = np.float32(1)
 
@@ -37,7 +38,8 @@ def find_links(grid: Floats, threshold: np.float32, bonus: np.float32, cells: Id
     return put_links(grid, grid.shape[1], threshold, bonus, 0, cells, 0)
 
 
-def with_links(block: Block, links: Links) -> Output:
-    """Write column 3 anew. Chunks were made for the old links, so they go."""
+def with_links(block: Block, links: Links, rate: bytes | None) -> Output:
+    """Write column 3 anew, and the corpus's `rate` if that is known."""
     lines = replace(block.tagged_lines(), links=block.links_or_copy(links), width=np.full(len(block), 3))
-    return Output.of(block, lines.without_tag("chunks", block.workable), links=len(links.source))
+    lines = lines.after(Change.LINKS, block.workable)
+    return Output.of(block, lines.with_tag("rate", rate, block.workable) if rate else lines, links=len(links.source))

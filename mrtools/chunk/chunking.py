@@ -13,9 +13,10 @@ from mrtools.stream.chunks import Chunks
 from mrtools.stream.column import Column, Ints, concatenate
 from mrtools.stream.links import Links
 from mrtools.stream.output import Output
+from mrtools.stream.rate import read_rates
 from mrtools.stream.tokens import Tokens
-from mrtools.text.stops import attached_tails, body_lengths
-from mrtools.text.subwords import OPENS, Words, group_pieces
+from mrtools.text.punctuation import body_lengths, owns_punctuation, tail_starts
+from mrtools.text.subwords import AUTO, OPENS, Words, group_subwords
 
 
 class Setting(Protocol):
@@ -28,7 +29,7 @@ class Setting(Protocol):
         """Number the chunks of the body words of `lines`, each of which has a link."""
 
 
-def chunk_block(block: Block, settings: Sequence[Setting], pin: bool = True, subword: str | None = None) -> Output:
+def chunk_block(block: Block, settings: Sequence[Setting], pin: bool = True, subword: str | None = AUTO) -> Output:
     """Set `mr:chunks`. Several settings give as many adjacent lines for each line, labelled in `mr:variant`."""
     variants = find_chunks(block, settings, pin, subword)
     rows, setting_of = np.divmod(np.arange(len(block) * len(settings)), len(settings))
@@ -45,14 +46,14 @@ def chunk_block(block: Block, settings: Sequence[Setting], pin: bool = True, sub
 
 
 def find_chunks(
-    block: Block, settings: Sequence[Setting], pin: bool = True, subword: str | None = None
+    block: Block, settings: Sequence[Setting], pin: bool = True, subword: str | None = AUTO
 ) -> list[Chunks]:
     """The chunks of the workable lines under each setting."""
-    source, target = group_pieces(block.source, subword), group_pieces(block.target, subword)
+    source, target = group_subwords(block.source, subword), group_subwords(block.target, subword)
     if subword == OPENS:
         for words in source, target:
             _check_word_starts(words, int(block.workable.sum()))
-    links = _without_tail_pieces(block) if pin and subword else block.links
+    links = _without_tail_subwords(block, source, target) if pin else block.links
     bodies = _bodies(block, links, source, target, pin)
     linked = np.flatnonzero(np.diff(bodies.links.offsets))
     variants = []
@@ -69,38 +70,52 @@ def find_chunks(
 
 def _check_word_starts(words: Words, line_count: int) -> None:
     word_count = words.text.offsets[-1]
-    if 0 < word_count < 3 * line_count and len(words.of_piece) >= 3 * word_count:
+    if 0 < word_count < 3 * line_count and len(words.of_subword) >= 3 * word_count:
         notify_once(
-            f"so few pieces start with {OPENS} that whole sentences count as a word; "
-            "leave out --subword for pieces of text without spaces"
+            f"so few subwords start with {OPENS} that whole sentences count as a word; "
+            "leave out --subword for subwords of text without spaces"
         )
 
 
-def _without_tail_pieces(block: Block) -> Links:
-    """In `▁book .` the stop is a piece, not a word. Lifted, a link between two such would weld the last words."""
-    links, lines, workable = block.links, block.links.lines, np.flatnonzero(block.workable)
+def _without_tail_subwords(block: Block, source: Words, target: Words) -> Links:
+    """In `▁book .` the full stop is a subword, not a word. A link between two such would weld the last words."""
+    if not (source.marked.any() or target.marked.any()):
+        return block.links
+    links, lines = block.links, block.links.lines
     keep = np.ones(len(lines), bool)
-    for side, positions in (block.source, links.source), (block.target, links.target):
-        last_kept = side.offsets[1:].copy()
-        last_kept[workable] = attached_tails(side, workable)[0]
-        keep &= side.offsets[lines] + positions <= last_kept[lines]
+    for side, words, positions in (block.source, source, links.source), (block.target, target, links.target):
+        rows = block.workable & words.marked
+        attached = np.flatnonzero(rows & (body_lengths(words.text, rows) == words.text.counts))
+        tails = np.full(len(block), len(side.text.data))
+        cuts = tail_starts(side, attached)
+        last_word = np.searchsorted(words.of_subword, words.text.offsets[attached + 1] - 1)
+        inside = cuts > side.text.starts[last_word]
+        tails[attached[inside]] = cuts[inside]
+        keep &= side.text.starts[side.offsets[lines] + positions] < tails[lines]
     return Links.collect(lines[keep], links.source[keep], links.target[keep], len(block))
 
 
 def _bodies(block: Block, links: Links, source: Words, target: Words, pin: bool) -> Bodies:
-    n, m = (body_lengths(w.text, block.workable) if pin else w.text.counts * block.workable for w in (source, target))
+    workable = block.workable
+    n, m = (body_lengths(w.text, workable) if pin else w.text.counts * workable for w in (source, target))
+    # Where we split the text ourselves, we also took the full stop off `U.S.`.
+    split = np.flatnonzero(workable & block.lines.tag("target-spacing")[1] & (m < target.text.counts))
+    whole = split[owns_punctuation(block.target, block.source, split)]
+    m[whole] = target.text.counts[whole]
     lines = links.lines
     s, t = _lift(links.source, lines, block.source, source), _lift(links.target, lines, block.target, target)
     inside = (s < n[lines]) & (t < m[lines])
     lifted = Links.collect(lines[inside], s[inside], t[inside], len(block))
-    return Bodies(source.text.offsets[:-1], n, target.text.offsets[:-1], m, lifted)
+    # The tag counts tokens, so it is no rate for lines in subwords.
+    rates = read_rates(block.lines, ~(source.marked | target.marked), source.text.counts, target.text.counts)
+    return Bodies(source.text.offsets[:-1], n, target.text.offsets[:-1], m, lifted, rates)
 
 
 def _lift(positions: Ints, lines: Ints, pieces: Tokens, words: Words) -> Ints:
     """Positions of pieces as positions of their words."""
-    return words.of_piece[pieces.offsets[lines] + positions] - words.text.offsets[lines]
+    return words.of_subword[pieces.offsets[lines] + positions] - words.text.offsets[lines]
 
 
 def _spell_out(chunk_of_word: Ints, last_chunk: Ints, words: Words) -> Ints:
     """The chunk of each piece. The words that the mode did not see join the last chunk."""
-    return np.where(chunk_of_word < 0, np.repeat(last_chunk, words.text.counts), chunk_of_word)[words.of_piece]
+    return np.where(chunk_of_word < 0, np.repeat(last_chunk, words.text.counts), chunk_of_word)[words.of_subword]

@@ -10,7 +10,7 @@ from mrtools.kernels import helper, kernel
 from mrtools.stream.block import MAX_TOKENS
 from mrtools.stream.chunks import Chunks
 from mrtools.stream.column import Ints
-from mrtools.waitk import window
+from mrtools.waitk import visible, window
 
 _MAX_TERM = 10**12  # keeps a whole sentence's cost, with its chunk count, exact in 64 bits
 
@@ -19,10 +19,10 @@ _MAX_TERM = 10**12  # keeps a whole sentence's cost, with its chunk count, exact
 class Optimal:
     k: int = 4
     break_cost: Fraction = Fraction(1, 2)
-    rate: Fraction = Fraction(1)  # target words per source word
+    rate: Fraction | None = None  # target words per source word; by default the text's own
 
     def __post_init__(self) -> None:
-        if self.k < 1 or self.rate <= 0 or self.break_cost < 0:
+        if self.k < 1 or (self.rate is not None and self.rate <= 0) or self.break_cost < 0:
             raise ValueError("k and the rate must be above 0, and the break cost not below")
         if max(self.break_cost.as_integer_ratio()) > _MAX_TERM:
             raise ValueError("the break cost has more than 12 digits")
@@ -32,19 +32,33 @@ class Optimal:
         return f"k{self.k}-cost{float(self.break_cost):.12g}"
 
     def cut(self, bodies: Bodies, lines: Ints, chunks: Chunks) -> None:
-        read = np.array(window(self.k, self.rate, MAX_TOKENS, MAX_TOKENS))
+        k, longest = min(self.k, MAX_TOKENS), int(bodies.target_lengths.max(initial=0))
+        if self.rate is None:
+            rates, schedule = np.unique(bodies.rates[0] << 32 | bodies.rates[1], return_inverse=True)
+            read = visible(k, rates[:, None] >> 32, rates[:, None] & 0xFFFFFFFF, np.arange(longest + 1))
+        else:
+            read, schedule = np.array([window(k, self.rate, longest + 1, MAX_TOKENS)]), 0 * bodies.target_lengths
         # Whole numbers, so that ties are exact. The last digits count chunks: of equal costs, fewer chunks win.
         piece_cost, guess_cost = (term * (MAX_TOKENS + 1) for term in self.break_cost.as_integer_ratio())
-        _cut_lines(bodies, lines, chunks, read, guess_cost, piece_cost, np.empty((7, MAX_TOKENS + 1), np.int64))
+        _cut_lines(
+            bodies, lines, chunks, read, schedule, guess_cost, piece_cost, np.empty((7, MAX_TOKENS + 1), np.int64)
+        )
 
 
 @kernel
 def _cut_lines(
-    bodies: Bodies, lines: Ints, chunks: Chunks, read: Ints, guess_cost: int, piece_cost: int, scratch: Ints
+    bodies: Bodies,
+    lines: Ints,
+    chunks: Chunks,
+    reads: Ints,
+    schedule: Ints,
+    guess_cost: int,
+    piece_cost: int,
+    scratch: Ints,
 ) -> None:
-    """`read[p]` is how many source words wait-k has read when it writes output word `p`."""
+    """`reads[schedule[line], p]` is how many source words wait-k has read when it writes output word `p`."""
     for line in lines:
-        sentence = sentence_at(bodies, chunks, line)
+        sentence, read = sentence_at(bodies, chunks, line), reads[schedule[line]]
         n, m = len(sentence.source_chunk), len(sentence.target_chunk)
         need, own_need, needed, cost, previous = scratch[0, :m], scratch[1, :m], scratch[2, :n], scratch[3], scratch[4]
         last_needed = find_needs(sentence, need, needed)

@@ -1,17 +1,21 @@
-"""Putting the target's chunks in source order, and choosing among the results."""
+"""Putting the target's chunks in source order."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from mrtools.chunk.seams import join_runs
 from mrtools.stream.block import MAX_TOKENS, Block
 from mrtools.stream.chunks import Chunks
-from mrtools.stream.column import Column, Ints, Mask, choose, concatenate, differ
-from mrtools.stream.lines import Lines, shield_edges
+from mrtools.stream.column import Ints, Mask, differ, offsets_of
+from mrtools.stream.lines import Lines
 from mrtools.stream.links import Links
+from mrtools.stream.order import format_orders, parse_order
 from mrtools.stream.tokens import Tokens
-from mrtools.text.stops import attached_tails
+from mrtools.text.punctuation import body_lengths, owns_punctuation, tail_starts
+from mrtools.text.spacing import with_target_spacing
+from mrtools.text.subwords import AUTO, group_subwords
 
 
 class Reordered(NamedTuple):
@@ -20,7 +24,7 @@ class Reordered(NamedTuple):
 
 
 def reorder_block(block: Block, pin: bool = True) -> Reordered:
-    """Rewrite target, links and chunks, and keep the target as it was in `mr:ref`."""
+    """Rewrite target, links and chunks. The target as it was is kept in `mr:ref`, and the moves in `mr:order`."""
     if block.chunks is None:
         raise ValueError('the block must be read with Rules(needs="chunks")')
     workable, target, token_lines = block.workable, block.target, block.target.lines
@@ -28,73 +32,64 @@ def reorder_block(block: Block, pin: bool = True) -> Reordered:
         np.where(workable[block.source.lines], block.chunks.source, -1),
         np.where(workable[token_lines], block.chunks.target, -1),
     )
-    tokens, tails = _detach_tails(block, chunks, workable & pin)
-
     order = np.argsort(token_lines * MAX_TOKENS + chunks.target.clip(min=0), kind="stable")
-    moved = tokens.take(order)
-    text = concatenate(Tokens(moved, target.offsets).joined(), tails)
-    changed = np.zeros(len(block), bool)
-    changed[token_lines[differ(moved, tokens)]] = True
+    moves = np.bincount(token_lines[order != np.arange(len(order))], minlength=len(block)) > 0
+    moved = np.flatnonzero(moves)
+    joined = join_runs(target, chunks.target, order, moved, *_tails(block, chunks, moved, pin))
 
-    written = Chunks(chunks.source, chunks.target[order]).to_column(block.source, target)
+    # For all lines: the new tokens, and for each the row of the old one.
+    counts = target.counts
+    counts[moved] = joined.text.counts
+    new = Tokens(target.text, offsets_of(counts))
+    new_lines = new.lines
+    origins = np.arange(len(new_lines)) + (target.offsets - new.offsets)[new_lines]
+    numbers = chunks.target[origins]
+    origins[moves[new_lines]], numbers[moves[new_lines]] = joined.origins, joined.chunks
+    positions = origins - target.offsets[new_lines]
+
+    text = joined.text.joined().take((np.cumsum(moves) - 1).clip(min=0)) if len(moved) else block.lines.target
+    changed = moves & differ(text, target.joined())
+    written = Chunks(chunks.source, numbers).without_empty(block.source, new).to_column(block.source, new)
     lines = block.tagged_lines().with_tag("chunks", written, workable).with_ref(workable)
-    lines = replace(
-        lines.without_tag("bertscore", changed).without_tag("delays", changed),
-        target=choose(workable, shield_edges(text), lines.target),
-        links=block.links_or_copy(_move_links(block, order)),
-    )
-    return Reordered(lines, changed)
+    lines = replace(lines, links=block.links_or_copy(_move_links(block, origins, new)))
+    lines = lines.with_target(changed, text, but=("chunks", "order"))
+    lines = with_target_spacing(lines, block.lines, positions[changed[new_lines]], changed)
+    return Reordered(_with_order(lines, block, positions, new.offsets, changed), changed)
 
 
-def _move_links(block: Block, order: Ints) -> Links:
-    place = np.empty_like(order)
-    place[order] = np.arange(len(order))
+def _tails(block: Block, chunks: Chunks, lines: Ints, pin: bool) -> tuple[Ints, Mask]:
+    """For each of `lines`, the byte from which its target stays in place, and whether its commas may move."""
+    target = block.target
+    last = target.offsets[lines + 1] - 1
+    ends = target.text.ends[last]
+    if not pin:
+        return ends, np.zeros(len(lines), bool)
+    # Final punctuation that is a word, and is not in the last chunk, was left to move by mr-chunk --no-pin.
+    words = group_subwords(target, AUTO).text
+    leaves = chunks.target[last] != chunks.source[block.source.offsets[lines + 1] - 1]
+    unpinned = leaves & (body_lengths(words, block.workable) < words.counts)[lines]
+    tails = tail_starts(target, lines, commas=True)
+    candidates = np.flatnonzero(leaves & (tails < ends))
+    owned = np.zeros(len(lines), bool)
+    owned[candidates] = owns_punctuation(target, block.source, lines[candidates])
+    pinned = ~unpinned | owned
+    return np.where(pinned & ~owned, tails, ends), pinned
+
+
+def _move_links(block: Block, origins: Ints, new: Tokens) -> Links:
+    place = np.full(block.target.offsets[-1], -1)
+    place[origins] = np.arange(len(origins))
     lines = block.links.lines
-    first = block.target.offsets[lines]
-    return Links.collect(lines, block.links.source, place[first + block.links.target] - first, len(block))
+    moved = place[block.target.offsets[lines] + block.links.target]
+    kept = moved >= 0
+    return Links.collect(lines[kept], block.links.source[kept], (moved - new.offsets[lines])[kept], len(block))
 
 
-def _detach_tails(block: Block, chunks: Chunks, rows: Mask) -> tuple[Column, Column]:
-    """Take the stop off a last word that is about to move. Returns the tokens without it, and it for each line.
-
-    Subword pieces that are all tail are left empty, and are given to the last chunk in `chunks`.
-    """
-    data, starts, ends = block.target.text
-    lines = np.flatnonzero(rows)
-    last, last_chunk = block.target.offsets[lines + 1] - 1, chunks.source[block.source.offsets[lines + 1] - 1]
-    moves = chunks.target[last] != last_chunk
-    lines, last, last_chunk = lines[moves], last[moves], last_chunk[moves]
-    holders, cuts = attached_tails(block.target, lines)
-
-    tails = Column(data, *np.zeros((2, len(block)), np.int64))
-    tails.starts[lines], tails.ends[lines] = cuts, ends[last]
-    ends = ends.copy()
-    ends[holders] = cuts
-    for extra in range(1, (last - holders).max(initial=0) + 1):
-        within = holders + extra <= last
-        pieces = holders[within] + extra
-        ends[pieces], chunks.target[pieces] = starts[pieces], last_chunk[within]
-    return Column(data, starts, ends), tails
-
-
-@dataclass
-class DistinctVariants:
-    """Finds, block after block, the first of each distinct target among a pair's variants.
-
-    A pair's variants end where the source or `mr:ref` changes or a label repeats, so a duplicate pair stays two pairs.
-    """
-
-    pair: tuple[bytes, bytes] | None = None
-    labels: set[bytes] = field(default_factory=set)
-    targets: set[bytes] = field(default_factory=set)
-
-    def first_seen(self, lines: Lines) -> Mask:
-        columns = lines.source, lines.tag("ref")[0], lines.tag("variant")[0], lines.target
-        first = []
-        for source, ref, label, target in zip(*(column.to_list() for column in columns), strict=True):
-            if (source, ref) != self.pair or label in self.labels:
-                self.pair, self.labels, self.targets = (source, ref), set(), set()
-            first.append(target not in self.targets)
-            self.labels.add(label)
-            self.targets.add(target)
-        return np.array(first, bool)
+def _with_order(lines: Lines, block: Block, positions: Ints, offsets: Ints, changed: Mask) -> Lines:
+    """After a second reordering, the tag still counts from the first order."""
+    earlier, present = block.lines.tag("order")
+    for row in np.flatnonzero(present & changed).tolist():
+        if before := parse_order(earlier.at(row).decode(), block.target.counts[row]):
+            own = positions[offsets[row] : offsets[row + 1]]
+            own[:] = np.array(before)[own]
+    return lines.with_tag("order", format_orders(positions, offsets), block.workable & (changed | ~present))

@@ -16,6 +16,7 @@ class Bodies(NamedTuple):
     target_starts: Ints
     target_lengths: Ints
     links: Links
+    rates: Ints  # [2, pair]: target words, for so many source words
 
 
 class Sentence(NamedTuple):

@@ -8,8 +8,9 @@ from mrtools.cli import options
 from mrtools.cli.command import Filter
 from mrtools.cli.options import COUNTS, CommaList
 from mrtools.cli.pipes import close_with, read_input, write_outputs
+from mrtools.notices import logger
 
-_MODE_OF = {"minima": "align", "sizes": "fixed", "ks": "optimal", "break_costs": "optimal", "rates": "optimal"}
+_MODE_OF = {"minima": "align", "sizes": "fixed", "ks": "optimal", "break_costs": "optimal", "rate": "optimal"}
 
 
 def _minimum(text: str) -> tuple[int, int]:
@@ -32,7 +33,7 @@ _NUMBERS = CommaList(options.exact, "a number like 0.5 or 1/3")
     help="align: the fewest source and target words in a chunk.",
 )
 @click.option("--size", "sizes", type=COUNTS, default="4", metavar="K,...", help="fixed: source words in a chunk.")
-@click.option("-k", "ks", type=COUNTS, default="4", metavar="K,...", help="optimal: the k of wait-k.")
+@click.option("-k", "ks", type=options.KS, default="4", metavar="K,...", help="optimal: the k of wait-k.")
 @click.option(
     "--break-cost",
     "break_costs",
@@ -41,18 +42,23 @@ _NUMBERS = CommaList(options.exact, "a number like 0.5 or 1/3")
     metavar="C,...",
     help="optimal: the cost of a break in the target, in guessed words.",
 )
-@click.option("--rate", "rates", type=_NUMBERS, default="1", metavar="R", help="optimal: target words per source word.")
-@click.option("--no-pin", is_flag=True, help="Treat the final stop as a word like any other, as the paper does.")
+@click.option(
+    "--rate",
+    type=options.RATE_OR_AUTO,
+    default="auto",
+    metavar="R",
+    help="optimal: target words per source word. auto is the corpus's, from mr-align, or else the pair's.",
+)
+@click.option("--no-pin", is_flag=True, help="Treat final punctuation as a word like any other, as the paper does.")
 @click.option(
     "--subword",
-    type=click.Choice(["@@", "▁"]),
-    help="Tokens are pieces with this marker (BPE or SentencePiece); work on whole words.",
+    type=click.Choice(["auto", "@@", "▁", "none"]),
+    default="auto",
+    help="The marker of subwords (BPE or SentencePiece), which stay together. auto goes by each line.",
 )
 @options.on_error
 @options.threads
-def main(
-    files: list[str], mode: str, no_pin: bool, subword: str | None, on_error: Any, threads: int, **lists: Any
-) -> None:
+def main(files: list[str], mode: str, no_pin: bool, subword: str, on_error: Any, threads: int, **lists: Any) -> None:
     """Cut linked sentence pairs into chunks, for mr-reorder.
 
     Reads "source TAB target TAB links" lines from FILES or standard input, and adds the tag mr:chunks. Mode align makes
@@ -64,7 +70,7 @@ def main(
     Examples:
       paste src tgt | mr-align | mr-chunk | mr-reorder
       mr-chunk --min 2/2,2/3,3/2,3/3 aligned.tsv | mr-reorder --changed --unique
-      mr-chunk --mode fixed --size 4 --subword @@ aligned.bpe.tsv.gz
+      mr-chunk --mode fixed --size 4 aligned.bpe.tsv.gz
     """
     context = click.get_current_context()
     for option in context.command.params:
@@ -76,9 +82,11 @@ def main(
     from mrtools.stream.block import Rules
     from mrtools.stream.reader import map_blocks
 
-    rules = Rules("chunk", on_error, needs="links")
-    outputs = map_blocks(lambda b: chunk_block(b, settings, not no_pin, subword), read_input(files), rules, threads)
+    rules, marker = Rules("chunk", on_error, needs="links"), None if subword == "none" else subword
+    outputs = map_blocks(lambda b: chunk_block(b, settings, not no_pin, marker), read_input(files), rules, threads)
     tally = write_outputs(outputs)
+    if tally["chunked"] and tally["unlinked"] * len(settings) == tally["chunked"]:
+        logger.warning("no pair has links; run mr-align first")
     unlinked = [f"{tally['unlinked']:,} without links"] if tally["unlinked"] else []
     close_with(tally, f"{tally['chunks'] / max(tally['chunked'], 1):.1f} chunks a pair", *unlinked)
 
@@ -89,19 +97,17 @@ def _settings(
     sizes: list[int],
     ks: list[int],
     break_costs: list[Fraction],
-    rates: list[Fraction],
+    rate: Fraction | None,
 ) -> list[Any]:
     from mrtools.chunk.aware import Aware
     from mrtools.chunk.fixed import Fixed
     from mrtools.chunk.optimal import Optimal
 
-    if len(rates) > 1:
-        raise click.UsageError("--rate takes one number, with a point for decimals")
     try:
         modes: dict[str, list[Any]] = {
             "align": [Aware(*minimum) for minimum in minima],
             "fixed": [Fixed(size) for size in sizes],
-            "optimal": [Optimal(k, cost, rates[0]) for k in ks for cost in break_costs],
+            "optimal": [Optimal(k, cost, rate) for k in ks for cost in break_costs],
         }
     except ValueError as error:
         raise click.UsageError(str(error)) from error

@@ -10,25 +10,29 @@ from mrtools.cli.pipes import close_with, read_input, write_outputs
 @click.command("mr-cut", Filter, short_help="print fields and tags as plain columns, by name")
 @click.argument("fields", type=options.CommaList(options.field, options.FIELDS))
 @options.files
+@click.option("--raw", is_flag=True, help="Print source, target and ref as they were written, if we have split them.")
 @options.on_error
 @options.threads
-def main(fields: list[str], files: list[str], on_error: Any, threads: int) -> None:
+def main(fields: list[str], files: list[str], raw: bool, on_error: Any, threads: int) -> None:
     """Print fields and tags as plain columns, by name.
 
-    FIELDS is a list, between commas and in any order, of: source, target, links, chunks, ref, variant, bertscore,
-    delays, skip, mr:NAME for any other tag, or a column's number. A field that a line lacks gives an empty column.
+    FIELDS is a list, between commas and in any order, of: source, target, links, the name of a tag of ours, such
+    as chunks, ref or skip, mr:NAME for any tag, or a column's number. A field that a line lacks gives an empty column.
     Reads FILES or standard input.
 
     \b
     Examples:
-      mr-cut source,ref,target monotonic.tsv
+      mr-cut --raw source,ref,target monotonic.tsv
       mr-cut skip aligned.tsv | sort | uniq -c
     """
     from mrtools.stream.block import Block, Rules
     from mrtools.stream.output import Output, tally_of
     from mrtools.stream.reader import map_blocks
 
+    if raw:
+        from mrtools.text.undo import undo_block
+
     def cut(block: Block) -> Output:
-        return Output(block.lines.fields_to_bytes(fields), tally_of(block))
+        return Output((undo_block(block, str) if raw else block.lines).fields_to_bytes(fields), tally_of(block))
 
     close_with(write_outputs(map_blocks(cut, read_input(files), Rules("cut", on_error), threads)), skips=False)

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from mrtools.parallel import usable_cores
+from mrtools.stream.tags import STALE_AFTER
 
 FILE = click.Path(allow_dash=True, readable=False)  # for the shell to complete; what fails on opening is bad data
 PATH = click.Path(path_type=Path, readable=False)
@@ -123,7 +124,7 @@ def field(name: str) -> str:
     return "mr:" + _NAMES[_NAMES.index(name)]
 
 
-_NAMES = "source", "target", "links", "chunks", "ref", "variant", "bertscore", "delays", "skip"
+_NAMES = "source", "target", "links", *STALE_AFTER
 FIELDS = f"one of {', '.join(_NAMES)}, mr:NAME or a column's number"
 COUNTS = CommaList(count, "a whole number from 1")
 K = Value(lambda text: inf if text == "inf" else count(text), "a whole number from 1, or inf")

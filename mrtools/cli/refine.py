@@ -74,7 +74,7 @@ def main(
     if not alpha and (at_k or click.get_current_context().get_parameter_source("at") != ParameterSource.DEFAULT):
         logger.warning("--at and --at-k have no effect at --alpha 0")
     batches = read_input(files)
-    from mrtools.chunk.reorder import DistinctVariants
+    from mrtools.chunk.variants import DistinctVariants
     from mrtools.decode.editor import Editor
     from mrtools.decode.refiner import Refiner
     from mrtools.decode.refining import refine_block

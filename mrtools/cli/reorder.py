@@ -12,22 +12,23 @@ from mrtools.cli.pipes import close_with, read_input, write_outputs
 @options.files
 @click.option("--changed", is_flag=True, help="Drop the pairs whose target stays as it was.")
 @click.option("--unique", is_flag=True, help="Keep one of each distinct target among a pair's variants.")
-@click.option("--no-pin", is_flag=True, help="Let a final stop that is attached to the last word move with it.")
+@click.option("--no-pin", is_flag=True, help="Let all punctuation move with its words, as the paper does.")
 @options.on_error
 @options.threads
 def main(files: list[str], changed: bool, unique: bool, no_pin: bool, on_error: Any, threads: int) -> None:
     """Put the chunks of each target in the order of their source words.
 
     Reads the output of mr-chunk from FILES or standard input. Rewrites the target, the links and mr:chunks, and keeps
-    the original target in mr:ref. No word is added or dropped. In untokenised text, the stop on the last word stays at
-    the end of the sentence.
+    the original target in mr:ref. No word is added or dropped. Final punctuation stays at the end of the sentence. A
+    comma that would come first, last or beside another one moves to where two chunks meet, or is dropped.
 
     \b
     Examples:
       paste src tgt | mr-align | mr-chunk | mr-reorder > monotonic.tsv
       mr-reorder --changed --unique chunked.tsv | cut -f1,2
     """
-    from mrtools.chunk.reorder import DistinctVariants, reorder_block
+    from mrtools.chunk.reorder import reorder_block
+    from mrtools.chunk.variants import DistinctVariants
     from mrtools.stream.block import Rules
     from mrtools.stream.output import Output
     from mrtools.stream.reader import map_blocks

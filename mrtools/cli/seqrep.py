@@ -9,7 +9,6 @@ from mrtools.cli.command import Filter
 from mrtools.cli.pipes import close_with, count_lines, read_input, write_outputs
 from mrtools.cli.summary import format_each, write_summary
 from mrtools.notices import logger
-from mrtools.parallel import in_processes
 
 _ORDERS = options.CommaList(partial(options.count, most=100), "a whole number from 1 to 100")
 
@@ -54,7 +53,7 @@ def main(
     from mrtools.stream.reader import map_blocks
     from mrtools.stream.tokens import split_tokens
     from mrtools.text.respace import respace_column
-    from mrtools.text.segmenting import look_ahead
+    from mrtools.text.unsegmented import unsegmented_rows
     from mrtools.text.words import tokenize
 
     def text_of(lines: Lines) -> Column:
@@ -62,28 +61,25 @@ def main(
 
     orders = list(dict.fromkeys(orders))
     names = [f"seq_rep_{n}" for n in orders]
-    (segment,), batches = look_ahead(batches, text_of)
-    if segment:
-        logger.warning("segmenting the text into words, as mr-tokenize does")
-    with in_processes(tokenize, threads if segment else 1) as split:
 
-        def measure(block: Block) -> tuple[Scores, Counter[str]]:
-            text = text_of(block.lines).only(~block.skipped)
-            scores = seq_rep(split_tokens(respace_column(text, ~block.skipped, split) if segment else text), orders)
-            return scores, lines_read(block, skipped=int(block.skipped.sum()) + block.dropped)
+    def measure(block: Block) -> tuple[Scores, Counter[str]]:
+        text = text_of(block.lines).only(~block.skipped)
+        raw = unsegmented_rows(text, ~block.skipped)
+        scores = seq_rep(split_tokens(respace_column(text, raw, tokenize)), orders)
+        return scores, lines_read(block, skipped=int(block.skipped.sum()) + block.dropped, segmented=int(raw.sum()))
 
-        results = map_blocks(measure, batches, Rules("seqrep", on_error, bare="sentence"), threads)
-        if each:
-            tally = write_outputs(Output(format_each(names, scores.T, as_json), tally) for scores, tally in results)
-        else:
-            tally = Counter()
-            sums = sum(moments(scores).sum(axis=2) for scores in count_lines(results, tally))
-            means = [Mean(0, 0, 0)] * len(orders) if isinstance(sums, int) else [Mean(*row) for row in sums.T.tolist()]
-            sentences = tally["read"] - tally["skipped"]
-            summary: dict[str, object] = {name: mean.value for name, mean in zip(names, means, strict=True)}
-            if column and sentences and orders[0] == 1 and not means[0].size:
-                logger.warning(f"no line has text in the field {column}")
-            summary |= {"sentences": sentences, "skipped": tally["skipped"]}
-            summary |= {f"shorter_than_{n}": sentences - mean.size for n, mean in zip(orders, means, strict=True)}
-            write_summary(summary | {"signature": signature(segment)}, as_json, decimals=4)
+    results = map_blocks(measure, batches, Rules("seqrep", on_error, bare="sentence"), threads)
+    if each:
+        tally = write_outputs(Output(format_each(names, scores.T, as_json), tally) for scores, tally in results)
+    else:
+        tally = Counter()
+        sums = sum(moments(scores).sum(axis=2) for scores in count_lines(results, tally))
+        means = [Mean(0, 0, 0)] * len(orders) if isinstance(sums, int) else [Mean(*row) for row in sums.T.tolist()]
+        sentences = tally["read"] - tally["skipped"]
+        summary: dict[str, object] = {name: mean.value for name, mean in zip(names, means, strict=True)}
+        if column and sentences and orders[0] == 1 and not means[0].size:
+            logger.warning(f"no line has text in the field {column}")
+        summary |= {"sentences": sentences, "skipped": tally["skipped"]}
+        summary |= {f"shorter_than_{n}": sentences - mean.size for n, mean in zip(orders, means, strict=True)}
+        write_summary(summary | {"signature": signature(tally["segmented"] > 0)}, as_json, decimals=4)
     close_with(tally, *([f"{tally['skipped']:,} left out"] if tally["skipped"] else []))

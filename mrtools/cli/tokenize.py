@@ -10,27 +10,38 @@ from mrtools.parallel import in_processes
 
 @click.command("mr-tokenize", Filter, short_help="split raw text into words, in any script")
 @options.files
-@click.option("--undo", is_flag=True, help="Join words into running text again, by the usual spacing conventions.")
+@click.option("--undo", is_flag=True, help="Join the words again, as people write them.")
 @options.on_error
 @options.threads
 def main(files: list[str], undo: bool, on_error: Any, threads: int) -> None:
     """Split raw text into words and punctuation, in any script, with no language option.
 
-    Reads plain text, or sentence pairs, from FILES or standard input. Only spaces are added or removed. Links in column
-    3 follow their words, mr:chunks is removed where the tokens change, and other columns pass as they are.
+    Reads plain text, or sentence pairs, from FILES or standard input. Only spaces are added or removed. A pair gets
+    tags that remember its spacing, so --undo gives it back exactly, after any stage. Text without these tags is joined
+    by the conventions of its script. Links and chunks follow their words, and other columns pass as they are.
+
+    The other commands take raw text, so this is only needed to make punctuation into tokens of its own.
 
     \b
     Examples:
       paste raw.en raw.ja | mr-tokenize | mr-align
-      mr-cut target monotonic.tsv | mr-tokenize --undo
+      mr-tokenize --undo monotonic.tsv | cut -f1,2
     """
-    from mrtools.stream.block import Rules
+    from mrtools.stream.block import Block, Rules
     from mrtools.stream.output import Output
     from mrtools.stream.reader import map_blocks
-    from mrtools.text.respace import respace_block
-    from mrtools.text.words import detokenize, tokenize
+    from mrtools.text.respace import split_sides
+    from mrtools.text.undo import join_tokenised, undo_block
+    from mrtools.text.words import tokenize
 
     batches, rules = read_input(files), Rules("tokenize", on_error, bare="text")
-    with in_processes(detokenize if undo else tokenize, threads) as respacer:
-        tally = write_outputs(map_blocks(lambda b: Output.of(b, respace_block(b, respacer)), batches, rules, threads))
+    with in_processes(join_tokenised if undo else tokenize, threads) as respacer:
+
+        def work(block: Block) -> Output:
+            every = ~block.skipped
+            return Output.of(
+                block, undo_block(block, respacer) if undo else split_sides(block, (every, every), respacer)
+            )
+
+        tally = write_outputs(map_blocks(work, batches, rules, threads))
     close_with(tally, skips=False)

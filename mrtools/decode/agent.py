@@ -12,7 +12,6 @@ from mrtools.errors import DataError
 from mrtools.models import storage
 from mrtools.models.devices import choose_device
 from mrtools.models.symbols import MAX_PIECES
-from mrtools.text.words import tokenize
 
 
 class WaitkAgent(TextToTextAgent):  # type: ignore[misc]
@@ -40,10 +39,8 @@ class WaitkAgent(TextToTextAgent):  # type: ignore[misc]
     def policy(self) -> ReadAction | WriteAction:
         """SimulEval sends a word at every call, so each call writes all that it can."""
         model, complete = self.translator.model, self.states.source_finished
-        words = [
-            tokenize(word) if model.segments[0] else word for word in (w.strip("\ufeff") for w in self.states.source)
-        ]
-        source = model.source.encode([part for word in words for part in word.split(" ") if part])
+        (words,) = self.translator.split_sources([list(filter(None, (w.strip("\ufeff") for w in self.states.source)))])
+        source = [subword for word in words for subword in word]
         if not 0 < len(source) <= MAX_PIECES:
             return WriteAction("", finished=True) if complete else ReadAction()
         self.search.advance([source], complete)

@@ -10,7 +10,7 @@ from mrtools.decode.editor import Editor
 from mrtools.decode.spelling import SplitWords, bracketed
 from mrtools.models.symbols import EOS, MAX_PIECES
 from mrtools.text.copies import terms
-from mrtools.text.stops import ends_in_stop
+from mrtools.text.punctuation import ends_sentence
 
 _EARLIER = INSERTED - 1  # the origin of a piece that an earlier step inserted
 
@@ -90,7 +90,7 @@ class _Job:
     def end(self, step: int) -> None:
         """The model takes each prefix for a sentence, and may close it."""
         canvas, read = self.canvas, self.draft.ends[step][0]
-        if read < len(self.draft.source) and not ends_in_stop(self.draft.source[:read]):
+        if read < len(self.draft.source) and not ends_sentence(self.draft.source[:read]):
             while canvas.origins[-1:] == [INSERTED] and canvas.pieces[-1] in self.vocabulary.stops:
                 canvas.delete([len(canvas.pieces) - 1])
         for edit, pieces, positions in canvas.trace or ():

@@ -2,19 +2,22 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from mrtools.decode.refiner import Draft, Refined, Refiner
-from mrtools.decode.strangeness import warn_of_strange_text
+from mrtools.models.mismatch import warn_of_mismatch
 from mrtools.stream.block import Block
-from mrtools.stream.column import Column
+from mrtools.stream.column import Column, choose, offsets_of
 from mrtools.stream.lines import Lines
 from mrtools.stream.links import Links
+from mrtools.stream.order import NEW, format_orders, parse_order
 from mrtools.stream.output import tally_of
-from mrtools.text.respace import respace_sides
-from mrtools.text.words import tokenize
+from mrtools.text.preparation import prepare
+from mrtools.text.respace import SIDES, restore_sides
+from mrtools.text.spacing import with_target_spacing
 
 Prefix = Literal["fixed", "free"]
 
@@ -27,8 +30,10 @@ class RefinedBlock(NamedTuple):
 
 def refine_block(refiner: Refiner, block: Block, prefixes: Sequence[Prefix]) -> RefinedBlock:
     """`block` was read with `Rules(needs="order")`. Several prefixes give as many adjacent lines for each line."""
-    warn_of_strange_text(refiner.editor.model, block, sides=2)
-    block = _segment(block, refiner.editor.model.segments)
+    model, given = refiner.editor.model, block
+    block = prepare(block.with_lines(block.lines.with_ref(block.workable)), model.forms)
+    if block.numbers[:1].tolist() == [1]:
+        warn_of_mismatch(model, *([" ".join(words) for words in block.lines.field(side).to_words()] for side in SIDES))
     rows, variant = np.divmod(np.arange(len(block) * len(prefixes)), len(prefixes))
     places = np.flatnonzero(block.workable[rows]).tolist()
     plain = _drafts(block)
@@ -48,7 +53,15 @@ def refine_block(refiner: Refiner, block: Block, prefixes: Sequence[Prefix]) -> 
     lines = block.tagged_lines().take(rows)
     text = Column.of(" ".join(changed[place].words).encode() if place in changed else b"" for place in range(len(rows)))
     links = _inherit_links(block, rows.tolist(), changed)
-    lines = lines.with_ref(block.workable[rows]).rewritten(rewritten, text, links)
+    origins = [[min(own, default=NEW) for own in result.origins] for result in changed.values()]
+    before, lines = lines, replace(lines, links=choose(rewritten, links, lines.links))
+    lines = _with_order(
+        lines.with_target(rewritten, text, but=("order",)), dict(zip(changed, origins, strict=True)), before
+    )
+    lines = with_target_spacing(lines, before, np.array([at for own in origins for at in own], np.int64), rewritten)
+    # What was split only for the model is joined again.
+    split = (lines.tag(f"{side}-spacing")[1] & ~given.lines.tag(f"{side}-spacing")[1][rows] for side in SIDES)
+    lines = restore_sides(Block.parse(block.name, block.numbers[rows], lines, block.rules), *split)
     lines = lines.with_tag("skip", b"refine:too-long", too_long).with_tag("skip", b"refine:emptied", emptied)
     if len(prefixes) > 1:
         lines = lines.with_variant(Column.of(prefix.encode() for prefix in prefixes).take(variant))
@@ -56,11 +69,15 @@ def refine_block(refiner: Refiner, block: Block, prefixes: Sequence[Prefix]) -> 
     return RefinedBlock(lines, tally, trace)
 
 
-def _segment(block: Block, sides: tuple[bool, bool]) -> Block:
-    """A pair that has links or chunks has its words already."""
-    lines = block.lines
-    raw = ~block.skipped & ~lines.tag("chunks")[1] & (lines.links.sizes == 0)
-    return block.with_lines(respace_sides(lines, raw, tokenize, sides)) if any(sides) and raw.any() else block
+def _with_order(lines: Lines, origins: dict[int, list[int]], before: Lines) -> Lines:
+    tags, orders = before.tag("order")[0], list[list[int]]()
+    for place, words in enumerate(before.target.to_words()):
+        old = parse_order(tags.at(place).decode(errors="replace"), len(words)) if place in origins else None
+        orders.append([NEW if at == NEW else old[at] for at in origins[place]] if old else [])
+    counts = np.array(list(map(len, orders)), np.int64)
+    written = format_orders(np.array([at for own in orders for at in own], np.int64), offsets_of(counts))
+    rows = np.isin(np.arange(len(lines)), list(origins))
+    return lines.with_tag("order", written, counts > 0).without_tag("order", rows & (counts == 0))
 
 
 def _drafts(block: Block) -> dict[int, Draft]:

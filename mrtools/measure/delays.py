@@ -11,14 +11,10 @@ from mrtools.errors import DataError
 from mrtools.measure.latency import Latency, latency
 from mrtools.measure.spelling import join_subwords, subword_marker
 from mrtools.measure.translations import Sentence, Timing
+from mrtools.text.preparation import words_of
 from mrtools.text.subwords import OPENS
-from mrtools.text.words import hidden_share, tokenize
 
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]")
-
-
-def words_of(text: str) -> list[str]:
-    return list(filter(None, (tokenize(text) if hidden_share([text]) >= 0.5 else text).split(" ")))
 
 
 def timings_of(sentences: Sequence[Sentence]) -> list[Timing]:

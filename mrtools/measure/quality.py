@@ -13,8 +13,9 @@ from mrtools.errors import DataError
 from mrtools.measure.spelling import is_tokenised, plain
 from mrtools.stream.column import Ints
 from mrtools.stream.survey import SAMPLE_PAIRS
-from mrtools.text.segmenting import MOSTLY
-from mrtools.text.words import detokenize, hidden_share, tokenize
+from mrtools.text.detokenize import detokenize
+from mrtools.text.unsegmented import MOSTLY, unsegmented_fraction
+from mrtools.text.words import tokenize
 
 RESAMPLES, SEED = 1000, 12345
 _TOKENISERS = {"ja": "ja-mecab", "ko": "ko-mecab", "zh": "zh"}
@@ -37,7 +38,7 @@ def guess_language(references: Sequence[str]) -> str | None:
 
 
 def _is_unsegmented(sentences: Sequence[str]) -> bool:
-    return hidden_share(_sample(sentences)) >= MOSTLY
+    return unsegmented_fraction(_sample(sentences)) >= MOSTLY
 
 
 class Scorer:

@@ -8,6 +8,7 @@ from typing import Literal
 from mrtools.models.levenshtein import Levenshtein
 from mrtools.models.transformer import Architecture, Transformer
 from mrtools.models.vocabulary import Vocabulary
+from mrtools.text.preparation import Forms
 
 Kind = Literal["waitk", "nmt", "nat"]
 
@@ -18,7 +19,7 @@ class Model:
     network: Transformer
     source: Vocabulary
     target: Vocabulary
-    segments: tuple[bool, bool] = (False, False)  # the sides that were split into words for training
+    forms: Forms  # how each side was prepared for training
     rate: Fraction = Fraction(1)  # target pieces per source piece
     k: int | None = None  # the usual one; None waits for the whole sentence
     delete_margin: float = 0.0  # by how much a piece's score for deleting must pass that for keeping

@@ -20,6 +20,7 @@ from mrtools.models.devices import CPU, choose_precision
 from mrtools.models.model import Kind, Model, build
 from mrtools.models.transformer import Architecture, Stack
 from mrtools.models.vocabulary import Vocabulary
+from mrtools.text.preparation import Form
 
 FORMAT = 2
 CONFIG, WEIGHTS, WORKSPACE = "config.json", "weights.safetensors", "training"
@@ -68,7 +69,7 @@ def save(model: Model, folder: Path, overwrite: bool = True) -> None:
         "kind": model.kind,
         "architecture": asdict(model.network.architecture),
         "vocabularies": list(vocabularies),
-        "segments": model.segments,
+        "forms": model.forms,
         "rate": str(model.rate),
         "k": model.k,
         "delete_margin": model.delete_margin,
@@ -157,13 +158,16 @@ def _assemble(folder: Path, config: dict[str, Any]) -> Model:
     network.load_state_dict({name: weight.float() for name, weight in weights.items()}, assign=True)
     if not all(weight.sum().isfinite() for weight in weights.values()):
         raise ValueError("a weight is not a number")
-    segment_source, segment_target = map(bool, config["segments"])
+    if config[_VERSION] == 1:  # which says only whether we split a side
+        sides = zip(config["segments"], (source, target), strict=True)
+        config["forms"] = [Form.SPLIT if split else vocabulary.form for split, vocabulary in sides]
+    source_form, target_form = map(Form, config["forms"])
     return Model(
         config["kind"],
         network,
         source,
         target,
-        (segment_source, segment_target),
+        (source_form, target_form),
         rate,
         k,
         float(config["delete_margin"]),

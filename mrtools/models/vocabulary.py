@@ -11,7 +11,8 @@ from io import BytesIO, StringIO
 import sentencepiece
 
 from mrtools.models.symbols import BOS, EOS, PAD, SPECIALS, UNK
-from mrtools.text.stops import STOPS
+from mrtools.text.characters import CLASSES, TERMINAL
+from mrtools.text.preparation import Form
 
 MOST_SYMBOLS = 32_000
 _MOST_WORDS = 500_000  # the rarest words change no merge
@@ -120,7 +121,24 @@ class Vocabulary:
     @cached_property
     def stops(self) -> frozenset[int]:
         texts = (text.decode(errors="replace").strip(" ") for text in self.spellings)
-        return frozenset(number for number, text in enumerate(texts) if text and not text.strip(STOPS))
+        return frozenset(
+            number for number, text in enumerate(texts) if text and all(CLASSES[ord(c)] & TERMINAL for c in text)
+        )
+
+    @property
+    def form(self) -> Form:
+        """Whether it was learnt from raw or from tokenised text, for a model that has no record of that."""
+        symbols = [symbol for symbol in self.symbols if not _BYTE.fullmatch(symbol)]
+        if self.spm is not None:  # the frequent ones come first
+            tokenised = not {f"{_MARK}{mark}" for mark in ".,。、，"}.isdisjoint(symbols[:100])
+        else:
+            tokenised = 100 * sum(bool(re.search(r"\w\w[.,]$", symbol)) for symbol in symbols) < len(symbols)
+        return Form.TOKENS if tokenised else Form.RAW
+
+    @property
+    def is_lower_case(self) -> bool:
+        text = "".join(symbol for symbol in self.symbols if not _BYTE.fullmatch(symbol))
+        return text.islower()
 
     @cached_property
     def fragile(self) -> frozenset[int]:

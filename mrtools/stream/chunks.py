@@ -5,7 +5,18 @@ from typing import NamedTuple
 import numpy as np
 
 from mrtools.kernels import helper, kernel
-from mrtools.stream.column import MAX_NUMBER, SPACE, Bytes, Column, Ints, Mask, put_byte, put_number, read_number
+from mrtools.stream.column import (
+    MAX_NUMBER,
+    SPACE,
+    Bytes,
+    Column,
+    Ints,
+    Mask,
+    offsets_of,
+    put_byte,
+    put_number,
+    read_number,
+)
 from mrtools.stream.tokens import Tokens
 
 _COLON, _COMMA, _DASH = b":,-"
@@ -20,6 +31,25 @@ class Chunks(NamedTuple):
     @classmethod
     def none(cls, source: Tokens, target: Tokens) -> "Chunks":
         return cls(np.full(source.offsets[-1], -1), np.full(target.offsets[-1], -1))
+
+    def merged(self, source: Tokens, target: Tokens, firsts: Ints, ends: Mask) -> "Chunks":
+        """Chunk `c` of a line takes in the next one unless `ends[firsts[line] + c]`."""
+        before = offsets_of(ends)
+
+        def renumber(numbers: Ints, first: Ints) -> Ints:
+            return np.where(numbers < 0, -1, before[first + numbers] - before[first])
+
+        return Chunks(renumber(self.source, firsts[source.lines]), renumber(self.target, firsts[target.lines]))
+
+    def without_empty(self, source: Tokens, target: Tokens) -> "Chunks":
+        """For chunks in source order: one without target words joins the next or, at the end, the one before."""
+        filled = (source.offsets[target.lines] + self.target)[self.target >= 0]
+        ends, last = np.zeros(len(self.source), bool), (np.diff(target.lines, append=-1) != 0)[self.target >= 0]
+        ends[filled] = True
+        if ends.sum() == (self.source[source.offsets[1:][source.counts > 0] - 1] + 1).sum():
+            return self
+        ends[filled[last]] = False
+        return self.merged(source, target, source.offsets, ends)
 
     def to_column(self, source: Tokens, target: Tokens) -> Column:
         most = (len(self.source) + len(self.target)) * (len(str(MAX_NUMBER)) + 1)

@@ -19,6 +19,7 @@ from mrtools.stream.column import (
     find_byte,
     starts_with,
 )
+from mrtools.stream.tags import STALE_AFTER, Change
 
 _TAB, _LF, _CR = b"\t\n\r"
 _BOM = tuple("\ufeff".encode())
@@ -94,18 +95,28 @@ class Lines:
     def without_tag(self, name: str, rows: Mask) -> "Lines":
         return self._replace_tag(name, rows & self.tag(name)[1])
 
-    def with_ref(self, rows: Mask) -> "Lines":
-        """Keep the target of `rows` in `mr:ref`, unless an earlier one is there."""
-        return self.with_tag("ref", self.target, rows & ~self.tag("ref")[1])
+    def with_field(self, name: str, values: Column, rows: Mask) -> "Lines":
+        """Set `source`, `target` or a tag in `rows`."""
+        if name in ("source", "target"):
+            return replace(self, **{name: choose(rows, values, self.field(name))})  # type: ignore[arg-type]
+        return self.with_tag(name, values, rows)
 
-    def rewritten(self, rows: Mask, target: Column, links: Column) -> "Lines":
-        """Give `rows` another target and its links. The tags that described the old one go."""
-        lines = replace(
-            self, target=choose(rows, shield_edges(target), self.target), links=choose(rows, links, self.links)
-        )
-        for stale in "chunks", "bertscore", "delays":
-            lines = lines.without_tag(stale, rows)
+    def after(self, change: Change, rows: Mask, but: tuple[str, ...] = ()) -> "Lines":
+        """Without the tags that `change` makes stale in `rows`. The caller renews those in `but`."""
+        lines = self
+        if self.extras.sizes[rows].any():
+            for name, causes in STALE_AFTER.items():
+                lines = lines.without_tag(name, rows) if change & causes and name not in but else lines
         return lines
+
+    def with_ref(self, rows: Mask) -> "Lines":
+        """Keep the target of `rows` in `mr:ref`, with its spacing, unless an earlier one is there."""
+        rows, (spacing, is_split) = rows & ~self.tag("ref")[1], self.tag("target-spacing")
+        return self.with_tag("ref", self.target, rows).with_tag("ref-spacing", spacing, rows & is_split)
+
+    def with_target(self, rows: Mask, target: Column, but: tuple[str, ...] = ()) -> "Lines":
+        """Give `rows` another target. The caller renews the links."""
+        return self.with_field("target", shield_edges(target), rows).after(Change.TARGET, rows, but)
 
     def with_variant(self, labels: Column) -> "Lines":
         earlier, present = self.tag("variant")

@@ -51,16 +51,24 @@ class Spool:
 
     def add(self, block: Block, data: bytes) -> None:
         """Keep `data`, which is the lines of `block` or a changed form of them."""
+        self._entries.append(
+            _Entry(self._write(data), len(data), block.name, block.numbers, block.rules, block.dropped, block.passed)
+        )
+
+    def rewrite(self, number: int, data: bytes) -> None:
+        self._entries[number] = self._entries[number]._replace(start=self._write(data), size=len(data))
+
+    def map(self, work: Callable[[Block], Result], threads: int, numbers: list[int] | None = None) -> Iterator[Result]:
+        """On all blocks, or on those with these numbers."""
+        entries = self._entries if numbers is None else [self._entries[number] for number in numbers]
+        return ordered_map(lambda entry: work(self._load(entry)), entries, threads)
+
+    def _write(self, data: bytes) -> int:
         start = self._file.tell()
         with keep_failure():
             self._file.write(data)
             self._file.flush()
-        self._entries.append(
-            _Entry(start, len(data), block.name, block.numbers, block.rules, block.dropped, block.passed)
-        )
-
-    def map(self, work: Callable[[Block], Result], threads: int) -> Iterator[Result]:
-        return ordered_map(lambda entry: work(self._load(entry)), self._entries, threads)
+        return start
 
     def _load(self, entry: _Entry) -> Block:
         lines = Lines.cut(os.pread(self._file.fileno(), entry.size, entry.start))

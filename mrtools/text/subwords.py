@@ -1,44 +1,74 @@
-"""Subword pieces grouped into words. `@@` ends a piece that goes on; `▁` starts a word."""
+"""Subwords grouped into words. `@@` ends a subword that goes on; `▁` starts a word."""
 
 import re
 from typing import NamedTuple
 
 import numpy as np
 
-from mrtools.stream.column import Column, Ints, Mask, concatenate, offsets_of
+from mrtools.kernels import helper, kernel
+from mrtools.stream.column import Bytes, Column, Ints, Mask, as_array, concatenate, offsets_of, starts_with
 from mrtools.stream.tokens import Tokens
+from mrtools.text.characters import CLASSES, UNSPACED, class_at, class_before
 
-CONTINUES, OPENS = "@@", "▁"
+CONTINUES, OPENS, AUTO = "@@", "▁", "auto"
+CONTINUES_BYTES, OPENS_BYTES = as_array(CONTINUES.encode()), as_array(OPENS.encode())
 
 
 class Words(NamedTuple):
     text: Tokens  # the words, spelt without markers
-    of_piece: Ints  # for each piece, its row in `text`
+    of_subword: Ints  # for each subword, its row in `text`
+    marked: Mask  # the lines that are in subwords
 
 
-def group_pieces(pieces: Tokens, marker: str | None) -> Words:
-    """Without a marker, each piece is a word."""
-    data, starts, ends = pieces.text
-    if marker is None:
-        return Words(pieces, np.arange(len(starts)))
-    code = marker.encode()
-    if marker == OPENS:
-        first = _has(pieces.text, code, starts)
-        bare = Column(data, starts + first * len(code), ends)
-    else:
-        marked = _has(pieces.text, code, ends - len(code))
-        first, bare = np.roll(~marked, 1), Column(data, starts, ends - marked * len(code))
-    first[pieces.offsets[:-1][pieces.counts > 0]] = True
+def has_subwords(line: str) -> bool:
+    """A marker on its own is a word."""
+    return line.startswith(OPENS) or (f"{CONTINUES} " in line and bool(re.search(f"[^ ]{CONTINUES} ", line)))
+
+
+def group_subwords(tokens: Tokens, marker: str | None) -> Words:
+    """Without a marker, each token is a word. With AUTO, each line shows its own."""
+    data, starts, ends = tokens.text
+    marked, first = np.zeros(len(tokens.counts), bool), np.ones(len(starts), bool)
+    bare = Column(data, starts.copy(), ends.copy())
+    if marker is not None:
+        _group(tokens, marker != OPENS, marker != CONTINUES, CLASSES, bare, first, marked)
+    if marker in (None, AUTO) and not marked.any():
+        return Words(tokens, np.arange(len(starts)), marked)
     spelt, words_before = concatenate(bare), offsets_of(first)
     text = Column.packed(spelt.data, np.append(spelt.starts[first], len(spelt.data)))
-    return Words(Tokens(text, words_before[pieces.offsets]), words_before[1:] - 1)
+    return Words(Tokens(text, words_before[tokens.offsets]), words_before[1:] - 1, marked)
 
 
-def _has(pieces: Column, code: bytes, at: Ints) -> Mask:
-    found: Mask = pieces.sizes >= len(code)
-    for i, byte in enumerate(code):
-        found &= pieces.data.take(at + i, mode="clip") == byte
-    return found
+@kernel
+def _group(tokens: Tokens, bpe: bool, spm: bool, classes: Bytes, bare: Column, first: Mask, marked: Mask) -> None:
+    data, starts, ends = tokens.text
+    auto = bpe and spm
+    for line in range(len(marked)):
+        begin, end = tokens.offsets[line], tokens.offsets[line + 1]
+        if begin < end and spm and (not auto or starts_with(data, starts[begin], ends[begin], OPENS_BYTES)):
+            openings = 0
+            for token in range(begin, end):
+                first[token] = starts_with(data, starts[token], ends[token], OPENS_BYTES)
+                bare.starts[token] += len(OPENS_BYTES) * first[token]
+                openings += first[token]
+            marked[line], first[begin] = first[begin], True
+            if auto and 3 * openings <= end - begin:  # in text without spaces, SentencePiece marks no words
+                for token in range(begin + 1, end):
+                    first[token] |= _is_unspaced(tokens.text, token, classes)
+        elif bpe:
+            for token in range(begin, end):
+                at = ends[token] - len(CONTINUES_BYTES)
+                if at >= starts[token] + auto and starts_with(data, at, ends[token], CONTINUES_BYTES):
+                    marked[line], bare.ends[token] = True, at
+                    if token + 1 < end:
+                        first[token + 1] = False
+
+
+@helper
+def _is_unspaced(tokens: Column, token: int, classes: Bytes) -> bool:
+    """Whether the gap before a token lies in such a script."""
+    before = class_before(tokens.data, tokens.ends[token - 1], classes)
+    return bool((before | class_at(tokens.data, tokens.starts[token], classes)) & UNSPACED)
 
 
 def join_pieces(candidate: list[str], reference: list[str]) -> tuple[str, str]:

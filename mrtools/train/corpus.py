@@ -7,7 +7,7 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import chain
 
@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mrtools.errors import DataError
+from mrtools.models.mismatch import warn_of_mismatch
 from mrtools.models.model import Model
 from mrtools.models.symbols import MAX_PIECES
 from mrtools.models.vocabulary import Vocabulary
@@ -24,9 +25,10 @@ from mrtools.stream.column import Ints, offsets_of
 from mrtools.stream.files import Batch
 from mrtools.stream.output import tally_of
 from mrtools.stream.spool import Spool, keep_failure
-from mrtools.stream.survey import Survey
-from mrtools.text.respace import Sides
-from mrtools.text.segmenting import PARTLY, keep_corpus, unsegmented
+from mrtools.text.corpus import KeptCorpus, keep_corpus
+from mrtools.text.preparation import Form, Forms, keep_clause_spaces, prepare
+from mrtools.text.respace import Respacer, respace_column
+from mrtools.text.spacing import restore
 
 Pair = tuple[list[str], list[str]]
 
@@ -37,7 +39,7 @@ HELD_OUT, HELD_OUT_SHARE, FEWEST_TO_HOLD_OUT = 500, 0.02, 1000
 class Corpus:
     source: Vocabulary
     target: Vocabulary
-    segments: Sides
+    forms: Forms
     pieces: NDArray[np.int32]  # each pair's source and then its target
     offsets: Ints
     dev: list[Pair]
@@ -73,20 +75,14 @@ def read_corpus(
     progress: Progress = no_progress,
 ) -> Corpus:
     """Without `dev`, some sources are held out, with all their targets."""
-
-    def choose_sides(survey: Survey) -> Sides:
-        # Even if only a part is unsegmented: the raw and the piped halves of a mix must agree.
-        found, before = (
-            unsegmented(survey.sample, PARTLY),
-            vocabulary_from.segments if vocabulary_from else (False, False),
-        )
-        return found[0] or before[0], found[1] or before[1]
-
-    spool, survey, segments = keep_corpus(batches, rules, threads, choose_sides, progress)
+    kept = keep_corpus(batches, rules, threads, progress)
+    spool, survey = kept.spool, kept.survey
     with closing(spool):
         if not survey.pairs:
             raise DataError("the input has no pairs to learn from")
-        dev_pairs = [] if dev is None else _read_dev(dev, rules, segments)
+        forms = _choose_forms(kept, vocabulary_from)
+        kept.prepare(forms, threads, progress, _prepare_text)
+        dev_pairs = [] if dev is None else _read_dev(dev, rules, forms)
         if vocabulary_from:
             source, target = vocabulary_from.source, vocabulary_from.target
         else:
@@ -118,7 +114,27 @@ def read_corpus(
             file.flush()
             mapped = np.asarray(np.memmap(file, np.int32, "r"))
     digest.update(lengths.tobytes() + repr((dev_pairs, source, target)).encode())
-    return Corpus(source, target, segments, mapped, offsets_of(np.array(lengths)), dev_pairs, digest.hexdigest(), tally)
+    return Corpus(source, target, forms, mapped, offsets_of(np.array(lengths)), dev_pairs, digest.hexdigest(), tally)
+
+
+def _choose_forms(kept: KeptCorpus, lender: Model | None) -> Forms:
+    """A model's vocabulary comes with its forms, but tokens that turn out to be ours can be made from raw text."""
+    forms = kept.choose_forms(keep_tokens=False)
+    if lender:
+        sides = zip(forms, lender.forms, strict=True)
+        source, target = (found if (found, old) == (Form.SPLIT, Form.TOKENS) else old for found, old in sides)
+        forms = source, target
+        if not kept.tagged.any():
+            warn_of_mismatch(replace(lender, forms=forms), *zip(*kept.survey.sample, strict=True))
+    return forms
+
+
+def _prepare_text(block: Block, forms: Forms, tokenizer: Respacer) -> Block:
+    if forms[1] is Form.SPLIT:
+        lines = restore(block.lines, ["target"])
+        target = respace_column(lines.target, ~block.skipped, keep_clause_spaces)
+        block = block.with_lines(replace(lines, target=target, links=lines.links.only(block.skipped)))
+    return prepare(block, forms, tokenizer)
 
 
 def _pairs(block: Block) -> Iterator[Pair]:
@@ -134,8 +150,10 @@ def _count_words(spool: Spool, progress: Progress) -> tuple[Counter[str], Counte
     return source, target
 
 
-def _read_dev(batches: Iterable[Batch], rules: Rules, segments: Sides) -> list[Pair]:
-    with closing(keep_corpus(batches, rules, 1, lambda _: segments, no_progress).spool) as spool:
+def _read_dev(batches: Iterable[Batch], rules: Rules, forms: Forms) -> list[Pair]:
+    kept = keep_corpus(batches, rules)
+    with closing(kept.spool) as spool:
+        kept.prepare(forms, how=_prepare_text)
         pairs = [pair for block in spool.map(lambda block: block, 1) for pair in _pairs(block)]
     if not pairs:
         raise DataError("the dev set has no pairs")

@@ -136,7 +136,7 @@ def _model(request: Request, corpus: Corpus, size: Size, start: Model | None) ->
     ks = sorted(request.ks, key=lambda k: k or float("inf"))
     margin = DELETE_MARGIN * (request.kind == "nat" and request.noise == "faults" and not request.portable)
     usual_k = ks[(len(ks) - 1) // 2]
-    return Model(request.kind, network, corpus.source, corpus.target, corpus.segments, rate, usual_k, margin)
+    return Model(request.kind, network, corpus.source, corpus.target, corpus.forms, rate, usual_k, margin)
 
 
 def _plan(request: Request, batches: Batches, size: Size) -> Plan:

@@ -55,7 +55,7 @@ def import_model(path: Path, data: Path, source: SideFiles, target: SideFiles, i
         raise DataError(f"{path}: not a checkpoint of a fairseq translation model ({repr(error)[:100]})") from error
     sides = zip(("source", "target"), (source, target), languages, symbols, strict=True)
     source_vocabulary, target_vocabulary = (_vocabulary(data, *side) for side in sides)
-    return Model(kind, network, source_vocabulary, target_vocabulary)
+    return Model(kind, network, source_vocabulary, target_vocabulary, (source_vocabulary.form, target_vocabulary.form))
 
 
 class _Skipped:

@@ -1,0 +1,33 @@
+"""The `mr:rate` tag: the target words per source word of the corpus that a line was aligned with."""
+
+import numpy as np
+
+from mrtools.kernels import kernel
+from mrtools.stream.column import Column, Ints, Mask, read_number
+from mrtools.stream.lines import Lines
+
+_POINT = ord(".")
+
+
+def format_rate(source_words: int, target_words: int) -> bytes:
+    return b"%.4f" % (target_words / max(source_words, 1))
+
+
+def read_rates(lines: Lines, rows: Mask, source_words: Ints, target_words: Ints) -> Ints:
+    """[2, line]: so many target words for so many source words. That is the tag in `rows`, and else the pair's own."""
+    rates = np.array([target_words, source_words]).clip(min=1)
+    _parse(lines.tag("rate")[0].only(rows), rates)
+    return rates
+
+
+@kernel
+def _parse(tags: Column, rates: Ints) -> None:
+    for line in range(len(tags.starts)):
+        end = tags.ends[line]
+        whole, at = read_number(tags.data, tags.starts[line], end)
+        part, scale = 0, 1
+        if at < end <= at + 7 and tags.data[at] == _POINT:
+            scale = 10 ** (end - at - 1)
+            part, at = read_number(tags.data, at + 1, end)
+        if at == end and 0 <= whole <= 1000 and part >= 0 and whole + part > 0:
+            rates[0, line], rates[1, line] = whole * scale + part, scale
