@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from mrtools import __version__
 from mrtools.cli import options
 from mrtools.cli.command import Filter
 from mrtools.cli.pipes import close_with, read_input, write_outputs
@@ -46,7 +47,7 @@ def main(
     on_error: Any,
     threads: int | None,
 ) -> None:
-    """Score each target against its mr:ref by BERTScore's F1, and drop those under the mean of the whole input.
+    """Score each target against its mr:ref by BERTScore's F1, and drop those under the mean of the changed pairs.
 
     Reads FILES or standard input, and writes the score as mr:bertscore. A line that has one keeps it, and then no model
     is loaded, unless you give --model, --layer or --score-only. Candidates that repeat words where the reference does
@@ -84,4 +85,11 @@ def main(
     results = [f"mean F1 {float(mean_score(tally)):.4f}"] if tally["scored"] else []
     if not score_only:
         results += f"{tally['kept']:,} kept", f"{tally['low']:,} too low", f"{tally['repeats']:,} repeating themselves"
+        results += [f"{tally['unchanged']:,} more kept that were not reordered"] if tally["unchanged"] else []
+    if encoder.cache_info().currsize:
+        from mrtools.measure.bertscore import signature
+
+        results.append(signature(encoder()))
+    else:
+        results.append(f"bertscore|scores:given|mrtools:{__version__}")
     close_with(tally, *results)

@@ -10,11 +10,13 @@ import numpy as np
 
 from mrtools.measure.stutter import stutters
 from mrtools.stream.block import MAX_BYTES, Block
-from mrtools.stream.column import Column
+from mrtools.stream.column import Column, Mask
 from mrtools.stream.files import BATCH_BYTES
 from mrtools.stream.lines import Lines
+from mrtools.stream.order import NEW, parse_order
 from mrtools.stream.output import Output, tally_of
 from mrtools.stream.spool import keep_failure
+from mrtools.text.spacing import restore
 from mrtools.text.subwords import join_pieces
 
 Score = Callable[[Sequence[str], Sequence[str]], list[float | None]]
@@ -32,14 +34,15 @@ def score_block(block: Block, score: Score, again: bool) -> Output:
     fresh = candidates & (again | lost | ~lines.tag("bertscore")[1])
     too_long = fresh & ~lost & (lines.tag("ref")[0].sizes > MAX_BYTES)
     rows = np.flatnonzero(fresh & ~lost & ~too_long)
-    scores = dict(zip(rows.tolist(), score(*_texts(lines.take(rows))) if len(rows) else [], strict=True))
+    scores = dict(zip(rows.tolist(), score(*_texts(restore(lines.take(rows)))) if len(rows) else [], strict=True))
     too_long |= np.array([scores.get(row, 0) is None for row in range(len(block))], bool)
     printed = Column.of(b"%.*f" % (DECIMALS, scores.get(row) or 0) for row in range(len(block)))
     lines = lines.with_tag("skip", b"filter:empty", block.empty & ~lost)
     lines = lines.with_tag("skip", b"filter:too-long", block.too_long | too_long)
     lines = lines.with_tag("bertscore", printed, fresh & ~too_long).without_tag("bertscore", ~candidates | too_long)
     values = _scores(lines)
-    tally = tally_of(block, scored=len(values), total=sum(values.values()))
+    counted = [values[row] for row in np.flatnonzero(~_unchanged(lines)).tolist() if row in values]
+    tally = tally_of(block, scored=len(counted), total=sum(counted))
     tally.subtract({"empty": int((block.empty & lost).sum()), "tagged": int((block.skipped & lost).sum())})
     tally.update(too_long=int(too_long.sum()))
     return Output(lines.to_bytes(), tally)
@@ -50,7 +53,7 @@ def mean_score(tally: Counter[str]) -> Fraction:
 
 
 def select(scored: Iterable[Output], least: Fraction | None, guard: bool) -> Iterator[Output]:
-    """Keep what reaches `least`, or else the mean of all, for which the lines wait on disk. Skipped lines pass."""
+    """Keep what reaches `least`, or else the changed pairs' mean, for which the lines wait on disk."""
     if least is not None:
         for data, tally in scored:
             kept = _select(data, least, guard)
@@ -77,8 +80,20 @@ def _select(data: bytes, least: Fraction, guard: bool) -> Output:
     low, rows = int((~keep).sum()), np.array([row for row in scores if keep[row]], np.int64)
     if guard and len(rows):
         keep[rows] = ~np.array(stutters(*_texts(lines.take(rows))))
-    kept = int(keep[rows].sum())
-    return Output(lines.take(keep).to_bytes(), Counter(low=low, repeats=len(rows) - kept, kept=kept))
+    kept, unchanged = int(keep[rows].sum()), int((keep & _unchanged(lines))[rows].sum())
+    tally = Counter(low=low, repeats=len(rows) - kept, kept=kept - unchanged, unchanged=unchanged)
+    return Output(lines.take(keep).to_bytes(), tally)
+
+
+def _unchanged(lines: Lines) -> Mask:
+    """The pairs that `mr-reorder --changed` would have dropped, refined or not. They would lift the mean."""
+
+    def is_unchanged(target: list[str], reference: list[str], order: bytes) -> bool:
+        positions = [at for at in parse_order(order.decode(errors="replace"), len(target)) or () if at != NEW]
+        return "".join(target) == "".join(reference) or bool(positions and positions == sorted(positions))
+
+    columns = lines.target.to_words(), lines.tag("ref")[0].to_words(), lines.tag("order")[0].to_list()
+    return np.array(list(map(is_unchanged, *columns)), bool)
 
 
 def _scores(lines: Lines) -> dict[int, int]:

@@ -11,11 +11,18 @@ _MORE_REPEATS = 1.25  # shorter words recur in any long sentence, so theirs are 
 
 def stutters(candidates: list[str], references: list[str]) -> list[bool]:
     texts = [text.split(" ") for text in tokenize("\n".join(candidates + references)).casefold().split("\n")]
-    return [
-        _repeated_words(candidate) > _MORE_REPEATS * _repeated_words(reference)
-        or bool(_striking_repeats(candidate) - _striking_repeats(reference))
-        for candidate, reference in zip(texts[: len(candidates)], texts[len(candidates) :], strict=False)
-    ]
+    return list(map(_stutters, texts[: len(candidates)], texts[len(candidates) :]))
+
+
+def _stutters(candidate: list[str], reference: list[str]) -> bool:
+    """Only words that were added can be a repeat: reordering alone may well bring two equal phrases about."""
+    if not Counter("".join(candidate)) - Counter("".join(reference)):
+        return False
+    added = Counter(candidate) - Counter(reference)
+    repeats = _striking_repeats(candidate) - _striking_repeats(reference)
+    if any(not added.keys().isdisjoint(words) for words in repeats):
+        return True
+    return _repeated_words(candidate) > _MORE_REPEATS * _repeated_words(reference)
 
 
 def _repeated_words(tokens: list[str]) -> int:
@@ -23,9 +30,9 @@ def _repeated_words(tokens: list[str]) -> int:
     return len(words) - len(set(words))
 
 
-def _striking_repeats(words: list[str]) -> Counter[object]:
+def _striking_repeats(words: list[str]) -> Counter[tuple[str, ...]]:
     """A long word or a pair of words again, and a word twice in a row."""
     neighbours = list(pairwise(words))
-    seen = Counter[object]([*neighbours, *(word for word in words if len(word.encode()) >= _LONG_WORD)])
-    doubled = Counter[object]((word,) for word, following in neighbours if word == following)
+    seen = Counter[tuple[str, ...]]([*neighbours, *((word,) for word in words if len(word.encode()) >= _LONG_WORD)])
+    doubled = Counter[tuple[str, ...]](pair for pair in neighbours if pair[0] == pair[1])
     return Counter({item: count - 1 for item, count in seen.items() if count > 1}) + doubled
