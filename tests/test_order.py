@@ -103,8 +103,6 @@ def test_the_automatic_rate_of_a_line_is_its_tag_or_else_its_own():
     *rows, blank = shell("mr-tau --each --rate auto -k 1-2", text + "\n").rows
     np.testing.assert_allclose([list(map(float, row[2:4])) for row in rows], expected, atol=1e-6)
     assert blank == ["NA"] * 6
-    for tag in "0", "fast", "":
-        assert "stdin:2: mr:rate" in refusal("mr-tau --each --rate auto", f"a\tb\t0-0\na\tb\t0-0\tmr:rate={tag}\n")
 
 
 def test_the_interval_of_a_large_corpus():

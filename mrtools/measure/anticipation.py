@@ -3,18 +3,17 @@
 A word's lead is how many source words its last link is ahead of wait-0. Wait-k guesses those with a lead of k or more.
 """
 
-import re
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
-from mrtools.errors import DataError
 from mrtools.kernels import kernel
 from mrtools.stream.block import MAX_TOKENS, Block
 from mrtools.stream.column import Ints, Mask, offsets_of
 from mrtools.stream.links import Links
+from mrtools.stream.rate import read_rates
 from mrtools.waitk import window
 
 LENGTH_EDGES = (*range(0, 51, 5), 60, 80, 100, MAX_TOKENS)  # a group of lengths runs from after one edge to the next
@@ -77,7 +76,7 @@ class Histogram(NamedTuple):
 def guessed_by_line(block: Block, links: LastLinks, ks: Sequence[int], rate: Fraction | None) -> list[Ints]:
     """For each k, the guessed words of each line. Without a `rate`, each line has its own."""
     if rate is None:
-        written, read = _line_rates(block)
+        written, read = read_rates(block.lines, block.workable, block.source.counts, block.target.counts)
         lead = links.source - links.target * read[links.line] // written[links.line]  # `window`, for many rates at once
     else:
         lead = links.source - _wait_0(rate)[links.target]
@@ -86,18 +85,3 @@ def guessed_by_line(block: Block, links: LastLinks, ks: Sequence[int], rate: Fra
 
 def _wait_0(rate: Fraction) -> Ints:
     return np.array(window(0, rate, MAX_TOKENS, MAX_TOKENS))
-
-
-def _line_rates(block: Block) -> tuple[Ints, Ints]:
-    """Numerators and denominators: of `mr:rate`, or else of the pair's own rate."""
-    written, read = block.target.counts, block.source.counts
-    tags, tagged = block.lines.tag("rate")
-    rows = np.flatnonzero(tagged & block.workable)
-    texts, known = tags.take(rows).to_list(), dict[bytes, tuple[int, int]]()
-    for text in dict.fromkeys(texts):
-        if not re.fullmatch(rb"\d{1,4}(\.\d{1,9})?", text) or not float(text):
-            place = f"{block.name}:{block.numbers[rows[texts.index(text)]]}"
-            raise DataError(f"{place}: mr:rate is not a number like 0.7712")
-        known[text] = Fraction(text.decode()).as_integer_ratio()
-    written[rows], read[rows] = np.array([known[text] for text in texts], np.int64).reshape(-1, 2).T
-    return written, read
