@@ -250,6 +250,33 @@ def test_text_without_spaces_has_a_delay_for_each_word():
         score("a\t下雨了\t\tmr:ref=x\tmr:delays=1 1 1 1\n")
 
 
+@pytest.mark.parametrize("code", ["de", "ja", "zh"])
+def test_a_stream_that_we_split_is_scored_as_it_was_written(code, caplog):
+    sources, references = corpus(f"ntrex/en{code}.tsv", 30)
+    hypotheses = damaged(references, 0.05)
+    expected, tags = score(lines(hypotheses), lines(references)), [f"mr:ref={text}" for text in references]
+    output, wanted = (shell("mr-tokenize", lines(sources, side)).out for side in (hypotheses, references))
+    tagged = shell("mr-tokenize", lines(sources, hypotheses, [""] * 30, tags)).out
+    assert [line.split("\t")[1] for line in output.split("\n")[:-1]] != hypotheses
+    assert score(output, wanted) == score(lines(hypotheses), wanted) == score(tagged) == expected
+    assert score(lines(hypotheses), lines(references), baseline=output)["bleu_gain"] == 0
+    reordered = shell("mr-align | mr-chunk --mode fixed | mr-reorder", wanted).out
+    assert score(reordered, baseline=tagged)["bleu_gain"] == pytest.approx(
+        score(reordered, lines(references))["bleu"] - expected["bleu"]
+    )
+    assert not caplog.messages
+
+
+def test_a_short_reference_is_segmented_like_the_rest():
+    text = "a\t雨が降る。\t\tmr:ref=雨が降る。\tmr:delays=1 1 1 1\na\t京都大学\t\tmr:ref=東京出身\tmr:delays=1 1\n"
+    assert score(text)["ap"] == 1
+
+
+def test_delays_count_the_source_as_it_stands():
+    line = shell("mr-tokenize", "Hi, you.\tx y\n").out.replace("\n", "\tmr:ref=x y\tmr:delays=2 4\n")
+    assert score(line)["ap"] == 6 / 8
+
+
 def test_stored_translations_still_score():
     text = (FIXTURES / "format1.translations.tsv").read_text()
     rows = [line.split("\t") for line in text.splitlines()]

@@ -9,12 +9,15 @@ import regex
 
 from mrtools.errors import DataError
 from mrtools.measure.latency import Latency, latency
+from mrtools.measure.quality import mostly_unsegmented
 from mrtools.measure.spelling import join_subwords, subword_marker
 from mrtools.measure.translations import Sentence, Timing
+from mrtools.text.characters import WIDE_CHARACTERS
 from mrtools.text.preparation import words_of
 from mrtools.text.subwords import OPENS
+from mrtools.text.words import tokenize
 
-_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]")
+_WIDE = regex.compile(f"[{WIDE_CHARACTERS}]")
 
 
 def timings_of(sentences: Sequence[Sentence]) -> list[Timing]:
@@ -24,12 +27,11 @@ def timings_of(sentences: Sequence[Sentence]) -> list[Timing]:
             raise DataError(f"{sentence.place}: some lines have mr:delays and some do not")
     marker = subword_marker([sentence.text for sentence in sentences])
     source_marker = subword_marker([sentence.source or "" for sentence in sentences])
-    unspaced = any(_UNSPACED.search(sentence.text) for sentence in sentences)
     timings = []
     for place, text, source, _, written in sentences:
         if written is None:
             break
-        timing = written if isinstance(written, Timing) else _parse(written, text, source or "", unspaced, place)
+        timing = written if isinstance(written, Timing) else _parse(written, text, source or "", place)
         delays, length = timing.delays, timing.source
         if marker and timing.per == "word" and len(delays) == len(text.split(" ")):
             ends, word_ends = _ends(text, marker)
@@ -42,21 +44,16 @@ def timings_of(sentences: Sequence[Sentence]) -> list[Timing]:
     return timings
 
 
-def _parse(written: str, text: str, source: str, unspaced: bool, place: str) -> Timing:
+def _parse(written: str, text: str, source: str, place: str) -> Timing:
     if separator := re.search(r"\d([,;|:/])", written):
         raise DataError(f"{place}: mr:delays takes spaces between its numbers, not '{separator[1]}': mr:delays=2 3 4")
     delays = [int(delay) if delay.isdecimal() and len(delay) < 10 else -1 for delay in written.split()]
     tokens, length = text.count(" ") + bool(text), len(words_of(source))
-    # The model's words are not all set apart by spaces, once its output is spelt as people write it.
-    if len(delays) < tokens or len(delays) > tokens and len(delays) > (len(text) if unspaced else _most_words(text)):
+    if not tokens <= len(delays) <= (len(text) if _WIDE.search(text) else tokens):  # such a script hides its words
         raise DataError(f"{place}: {len(delays)} delays for {tokens} words; the text has changed since mr-translate")
     if delays and not (length and delays == sorted(delays) and delays[0] >= 0 and delays[-1] <= length):
         raise DataError(f"{place}: mr:delays must be whole numbers that never fall, up to the source's {length} words")
     return Timing(delays, length)
-
-
-def _most_words(text: str) -> int:
-    return len(regex.findall(r"[\p{L}\p{M}\p{N}]+|[^ ]", text))
 
 
 def _ends(text: str, marker: str) -> tuple[list[int], list[int]]:
@@ -67,6 +64,8 @@ def _ends(text: str, marker: str) -> tuple[list[int], list[int]]:
 
 def latencies(timings: Sequence[Timing], references: Sequence[str]) -> list[Latency]:
     """Of the sentences that have one."""
+    if timings and timings[0].per == "word" and mostly_unsegmented(references):
+        references = list(map(tokenize, references))  # on its own, a short line would pass for one word
     return [
         latency(timing.delays, timing.source, _length(reference, timing))
         for timing, reference in zip(timings, references, strict=False)

@@ -37,7 +37,7 @@ def guess_language(references: Sequence[str]) -> str | None:
     return "ko" if hangul > kana + han else "ja" if 10 * kana > han else "zh"
 
 
-def _is_unsegmented(sentences: Sequence[str]) -> bool:
+def mostly_unsegmented(sentences: Sequence[str]) -> bool:
     return unsegmented_fraction(_sample(sentences)) >= MOSTLY
 
 
@@ -56,7 +56,7 @@ class Scorer:
             )
         tokeniser = _TOKENISERS.get(language or guess or "", "13a")
         self._without_tokeniser = tokeniser == "13a"
-        self._unsegmented = list(map(_is_unsegmented, self.references))
+        self._unsegmented = list(map(mostly_unsegmented, self.references))
         self._tokenised = [is_tokenised(_sample(column)) for column in self.references]
         # sacreBLEU's own warning about tokenised text needs 100 lines and ignores the references; see `mismatch`.
         self.metrics: dict[str, Any] = {"bleu": BLEU(tokenize=tokeniser, force=True), "chrf": CHRF()}
@@ -81,7 +81,7 @@ class Scorer:
     def statistics(self, hypotheses: Sequence[str], metric: str) -> Ints:
         """A row for each sentence; the score of any set of sentences follows from the sum of their rows."""
         sides = [self._plain(hypotheses), *self.references]
-        unsegmented = [_is_unsegmented(sides[0]), *self._unsegmented]
+        unsegmented = [mostly_unsegmented(sides[0]), *self._unsegmented]
         if self._without_tokeniser and any(unsegmented):  # Thai and the like
             sides = [list(map(tokenize, side)) for side in sides]
             self._steps.add("mr-tokenize")

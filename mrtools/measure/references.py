@@ -10,9 +10,10 @@ from mrtools.errors import DataError
 from mrtools.measure.translations import File
 from mrtools.notices import logger
 from mrtools.stream.survey import SAMPLE_PAIRS
+from mrtools.text.characters import UNSPACED_LETTERS
 
 # Words, or characters where words have no spaces or take many endings.
-_BY_CHARACTER = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+_BY_CHARACTER = rf"{UNSPACED_LETTERS}\p{{Hangul}}"
 _UNIT = regex.compile(rf"(?V1)[{_BY_CHARACTER}]|[[\p{{L}}\p{{M}}]--[{_BY_CHARACTER}]]+")
 # In ten lines, English shares up to about 0.2 of its words with German or French; two translations share about 0.6.
 _OTHER_LANGUAGE, _SAME_LANGUAGE = 0.25, 0.4

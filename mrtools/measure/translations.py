@@ -11,6 +11,7 @@ from mrtools.errors import DataError
 from mrtools.stream.block import Block, Rules
 from mrtools.stream.files import Batch
 from mrtools.stream.reader import read_blocks
+from mrtools.text.spacing import restore
 
 MAX_CHARACTERS = 500_000  # a document fits; MeCab and the n-grams take a kilobyte for each
 
@@ -54,7 +55,7 @@ class File(NamedTuple):
 
     def columns(self) -> list[list[str]]:
         """Of a file that has the same number of them on every line that is not blank."""
-        for _ in read_blocks(_untabbed(self.batches), Rules(bare="text")):  # which checks the encoding
+        for _ in read_blocks(_untabbed(self.batches), Rules("score", bare="text")):  # which checks the encoding
             pass
         lines = b"".join(batch.data for batch in self.batches).decode().split("\n")[:-1]
         rows = [[squeeze(cell.strip("\ufeff\r ")) for cell in line.split("\t")] for line in lines]
@@ -104,7 +105,8 @@ def check_length(place: str, *texts: str | None) -> None:
 
 def sentences_of(blocks: Iterable[Block]) -> Iterator[Sentence | None]:
     for block in blocks:
-        lines = block.lines
+        # A source that mr-translate left in tokens was read in those tokens, and its delays count them.
+        lines = restore(block.lines, ["target", "ref"], ~block.malformed)
         (references, has_reference), (delays, has_delays) = lines.tag("ref"), lines.tag("delays")
         columns = (map(" ".join, column.to_words()) for column in (lines.text, lines.source, references, delays))
         for row, (malformed, text, source, reference, written) in enumerate(
