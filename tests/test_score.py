@@ -98,6 +98,7 @@ def test_the_paired_bootstrap_agrees_with_sacrebleus(pairs):
         ('{"index": 0, "prediction": "a", "del\n', "test:1: not a whole line of SimulEval's"),
         ('{"index": 0, "prediction": "a", "delays": [NaN], "source_length": 1}\n', "test:1: not a whole line"),
         ('{"index": 0, "prediction": "\\ud800", "delays": [1], "source_length": 1}\n', "test:1: not a whole line"),
+        ('{"src": "a b", "mt": "x y"}\n', "test:1: these are JSON lines, but not SimulEval's log.*mr-import"),
         ("a\tx\t\tmr:ref=x\tmr:delays=z\n", "whole numbers"),
         ("a\tx\t\tmr:ref=x\tmr:delays=1\na\tx\t\tmr:ref=x\n", "test:2: some lines have mr:delays"),
         ("a\tx\t\tmr:ref=x\na\tx\t\tmr:ref=x\tmr:delays=1\n", "test:2: some lines have mr:delays"),

@@ -8,6 +8,7 @@ from math import inf
 from typing import Any, Literal, NamedTuple
 
 from mrtools.errors import DataError
+from mrtools.stream.advice import Head, json_record
 from mrtools.stream.block import Block, Rules
 from mrtools.stream.files import Batch
 from mrtools.stream.reader import read_blocks
@@ -74,7 +75,12 @@ def files_of(batches: Iterable[Batch]) -> Iterator[File]:
     held = list(batches)
     starts = [number for number, batch in enumerate(held) if batch.first_line == 1]
     for start, end in pairwise([*starts, len(held)]):
-        yield File(held[start].name, _form(b"".join(batch.data for batch in held[start:end])), held[start:end])
+        name, data = held[start].name, b"".join(batch.data for batch in held[start:end])
+        form = _form(data)
+        if form == "text" and json_record(data.partition(b"\n")[0].decode("utf-8-sig", "replace")):
+            command = Head(name, held[start].data).jsonl_command()
+            raise DataError(f"{name}:1: these are JSON lines, but not SimulEval's log; convert them with: {command}")
+        yield File(name, form, held[start:end])
 
 
 def _form(data: bytes) -> Form:
