@@ -8,6 +8,7 @@ import numpy as np
 from mrtools.errors import DataError
 from mrtools.stream.block import Block
 from mrtools.stream.column import Column
+from mrtools.stream.drift import Drift
 
 SAMPLE_PAIRS = 1000
 _SAMPLE_BYTES = 1000
@@ -23,10 +24,12 @@ def sample_rows(block: Block, rows: list[int]) -> list[tuple[str, str]]:
 
 @dataclass
 class Survey:
-    """Counts the workable pairs, samples them evenly, and notices a file that ends in one-sided lines."""
+    """Counts the workable pairs, samples them evenly, and notices a file whose sides are out of step."""
 
     pairs: int = 0
     sample: list[tuple[str, str]] = field(default_factory=list)
+    name: str = ""  # of the first file
+    drift: Drift = field(default_factory=Drift)
     _stride: int = 1
     _last_line: int = 0
     _one_sided: int = 0  # lines since the last whole pair
@@ -36,7 +39,9 @@ class Survey:
         if len(block) and block.numbers[0] <= self._last_line:  # another file begins
             self.check_ending(block.rules.on_error == "stop")
         self._last_line = block.numbers[-1] if len(block) else self._last_line
+        self.name = self.name or block.name
         self._follow_ending(block)
+        self.drift.add(block)
         rows = np.flatnonzero(block.workable)
         while self.pairs + len(rows) > SAMPLE_PAIRS * self._stride:
             self.sample, self._stride = self.sample[::2], 2 * self._stride
@@ -44,6 +49,7 @@ class Survey:
         self.pairs += len(rows)
 
     def check_ending(self, strict: bool) -> None:
+        self.drift.finish()
         count, self._one_sided = self._one_sided, 0
         if strict and count:
             raise DataError(
