@@ -2,17 +2,24 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
+from functools import partial
 from typing import Protocol
 
 from mrtools.align.aligner import Aligner
 from mrtools.align.corpus import Corpus, spell_block
+from mrtools.align.sides import leaning
 from mrtools.align.training import train
 from mrtools.notices import Progress, logger, no_progress
 from mrtools.parallel import in_processes
 from mrtools.stream.block import Block, Rules
+from mrtools.stream.column import Ints
+from mrtools.stream.drift import Drift
 from mrtools.stream.files import Batch
+from mrtools.stream.lines import Lines
 from mrtools.stream.output import Output
 from mrtools.stream.reader import map_blocks
+from mrtools.stream.swaps import SwapCheck
+from mrtools.stream.tokens import split_tokens
 from mrtools.text.corpus import keep_corpus
 from mrtools.text.preparation import Form, Forms, announce, prepare
 from mrtools.text.words import tokenize
@@ -59,7 +66,7 @@ def learn_and_align(
 
     def outputs() -> Iterator[Output]:
         with closing(spool):
-            yield from spool.map(aligner.align, threads)
+            yield from _checked(spool.map(partial(_align, aligner), threads), kept.survey.drift)
 
     return aligner, outputs()
 
@@ -71,7 +78,27 @@ def align_stream(
     forms = _forms(aligner.segments, Form.TOKENS) if segments is None else _forms(segments, Form.UNTOUCHED)
     announce(forms)
     with in_processes(tokenize, threads if Form.SPLIT in forms else 1) as tokenizer:
-        yield from map_blocks(lambda block: aligner.align(prepare(block, forms, tokenizer)), batches, rules, threads)
+        results = map_blocks(lambda block: _align(aligner, prepare(block, forms, tokenizer)), batches, rules, threads)
+        learnt = aligner if isinstance(aligner, Aligner) else getattr(aligner, "learnt", None)  # an encoder's helper
+        swaps = SwapCheck(partial(leaning, learnt.vocabulary), "the saved aligner") if learnt else None
+        yield from _checked(results, Drift(), swaps)
+
+
+def _align(aligner: Aligns, block: Block) -> tuple[Block, Output, Ints]:
+    """With the number of links on each line."""
+    output = aligner.align(block)
+    return block, output, split_tokens(Lines.cut(output.data).links).counts
+
+
+def _checked(
+    results: Iterable[tuple[Block, Output, Ints]], drift: Drift, swaps: SwapCheck | None = None
+) -> Iterator[Output]:
+    for block, output, links in results:
+        if swaps:
+            swaps.add(block)
+        drift.add(block, links)
+        yield output
+    drift.finish()
 
 
 def _forms(segments: Sides, otherwise: Form) -> Forms:

@@ -4,22 +4,27 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from mrtools.decode.refiner import Draft, Refined, Refiner
 from mrtools.models.mismatch import warn_of_mismatch
+from mrtools.models.sides import swap_check
 from mrtools.stream.block import Block
 from mrtools.stream.column import Column, choose, offsets_of
 from mrtools.stream.lines import Lines
 from mrtools.stream.links import Links
 from mrtools.stream.order import NEW, format_orders, parse_order
 from mrtools.stream.output import tally_of
+from mrtools.stream.swaps import SwapCheck
 from mrtools.text.preparation import prepare
 from mrtools.text.respace import SIDES, restore_sides
 from mrtools.text.spacing import with_target_spacing
 
 Prefix = Literal["fixed", "free"]
+
+_swap_checks: WeakKeyDictionary[Refiner, SwapCheck] = WeakKeyDictionary()  # each follows a file from block to block
 
 
 class RefinedBlock(NamedTuple):
@@ -31,6 +36,7 @@ class RefinedBlock(NamedTuple):
 def refine_block(refiner: Refiner, block: Block, prefixes: Sequence[Prefix]) -> RefinedBlock:
     """`block` was read with `Rules(needs="order")`. Several prefixes give as many adjacent lines for each line."""
     model, given = refiner.editor.model, block
+    _swap_checks.setdefault(refiner, swap_check(model.source, model.target)).add(block)
     block = prepare(block.with_lines(block.lines.with_ref(block.workable)), model.forms)
     if block.numbers[:1].tolist() == [1]:
         warn_of_mismatch(model, *([" ".join(words) for words in block.lines.field(side).to_words()] for side in SIDES))

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -15,10 +16,12 @@ from mrtools.decode.greedy import Greedy, Hypothesis
 from mrtools.models.devices import side_by_side
 from mrtools.models.mismatch import warn_of_mismatch
 from mrtools.models.model import Model
+from mrtools.models.sides import swap_check
 from mrtools.models.symbols import MAX_PIECES, by_length
 from mrtools.stream.block import MAX_BYTES, MAX_TOKENS, Block
 from mrtools.stream.column import Column
 from mrtools.stream.output import Output, lines_read
+from mrtools.stream.swaps import SwapCheck
 from mrtools.stream.tags import Change
 from mrtools.text.characters import CLASSES, WIDE
 from mrtools.text.preparation import Form, words_of, write_out
@@ -84,8 +87,13 @@ class Translator:
         search.advance(sources)
         return search.hypotheses
 
+    @cached_property
+    def _swaps(self) -> SwapCheck:
+        return swap_check(self.model.source, self.model.target, sides=1)
+
     def translate_block(self, block: Block) -> Output:
         """Column 2 moves to `mr:ref`, and links and chunks go. Only lines that were malformed are left as they are."""
+        self._swaps.add(block)
         rows, lines, (source_form, target_form) = ~block.malformed, block.lines, self.model.forms
         # A translation is no reference for the next one.
         renewed = rows & (lines.width > 1) & ~(lines.tag("delays")[1] & lines.tag("ref")[1])

@@ -85,7 +85,7 @@ class _Lengths:
         energy = np.concatenate([[0], np.cumsum(around**2)])
         correlations = products / np.sqrt((energy[count:] - energy[:-count]).clip(min=0.1) * max(own @ own, 0.1))
         # Lines of ordinary length tell little. Far shifts are many, and each is unlikely.
-        telling = min(count, 2 * (own @ own) ** 2 / max((own**4).sum(), 1e-9))
+        telling = min(count, 2 * float(own @ own) ** 2 / max(float((own**4).sum()), 1e-9))
         odds = -telling / 2 * np.log1p(-(correlations.clip(0, 0.95) ** 2)) - 2 * np.log1p(np.abs(shifts))
         best = odds.argmax()
         return int(shifts[best]) * bool(

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from mrtools.errors import DataError
 from mrtools.models.mismatch import warn_of_mismatch
 from mrtools.models.model import Model
+from mrtools.models.sides import swap_check
 from mrtools.models.symbols import MAX_PIECES
 from mrtools.models.vocabulary import Vocabulary
 from mrtools.notices import Progress, no_progress
@@ -25,6 +26,7 @@ from mrtools.stream.column import Ints, offsets_of
 from mrtools.stream.files import Batch
 from mrtools.stream.output import tally_of
 from mrtools.stream.spool import Spool, keep_failure
+from mrtools.stream.survey import Survey
 from mrtools.text.corpus import KeptCorpus, keep_corpus
 from mrtools.text.preparation import Form, Forms, keep_clause_spaces, prepare
 from mrtools.text.respace import Respacer, respace_column
@@ -80,13 +82,17 @@ def read_corpus(
     with closing(spool):
         if not survey.pairs:
             raise DataError("the input has no pairs to learn from")
+        if vocabulary_from:
+            check = swap_check(vocabulary_from.source, vocabulary_from.target, "the model of --init or --vocab-from")
+            check.check_sample(survey.sample, survey.name, rules)
         forms = _choose_forms(kept, vocabulary_from)
         kept.prepare(forms, threads, progress, _prepare_text)
-        dev_pairs = [] if dev is None else _read_dev(dev, rules, forms)
+        dev_pairs, dev_survey = ([], Survey()) if dev is None else _read_dev(dev, rules, forms)
         if vocabulary_from:
             source, target = vocabulary_from.source, vocabulary_from.target
         else:
             source, target = (Vocabulary.learn(words, vocabulary_size) for words in _count_words(spool, progress))
+        swap_check(source, target, "the training corpus").check_sample(dev_survey.sample, dev_survey.name, rules)
         share = (
             min(HELD_OUT / survey.pairs, HELD_OUT_SHARE) if dev is None and survey.pairs >= FEWEST_TO_HOLD_OUT else 0
         )
@@ -150,11 +156,11 @@ def _count_words(spool: Spool, progress: Progress) -> tuple[Counter[str], Counte
     return source, target
 
 
-def _read_dev(batches: Iterable[Batch], rules: Rules, forms: Forms) -> list[Pair]:
+def _read_dev(batches: Iterable[Batch], rules: Rules, forms: Forms) -> tuple[list[Pair], Survey]:
     kept = keep_corpus(batches, rules)
     with closing(kept.spool) as spool:
         kept.prepare(forms, how=_prepare_text)
         pairs = [pair for block in spool.map(lambda block: block, 1) for pair in _pairs(block)]
     if not pairs:
         raise DataError("the dev set has no pairs")
-    return pairs
+    return pairs, kept.survey
