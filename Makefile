@@ -1,20 +1,25 @@
 PYTHON ?= python3
-BIN := $(CURDIR)/.venv/bin
 READY := .venv/installed
+IN_VENV := PATH="$$PWD/.venv/bin:$$PATH"
+
+# A value on the command line is text: Make must not expand a $(...) in a file's name.
+$(foreach name,$(filter-out PYTHON,$(.VARIABLES)),$(if $(filter command,$(origin $(name))), \
+    $(eval export override $$(name) := $$(value $$(name)))))
+sample := $(if $(value TRAIN)$(value DEV)$(value TEST),,TRAIN=build/sample/train.tsv DEV=build/sample/dev.tsv TEST=build/sample/test.tsv)
 
 .PHONY: demo test study soak lint man bench gpu
 
 # SRC and TGT reach the script through the environment, so that any file name is safe.
 demo: $(READY)
-	@PATH="$(BIN):$$PATH" bash demo/run.sh
-	@[ -n "$$SRC$$TGT" ] || PATH="$(BIN):$$PATH" bash demo/models.sh
+	@$(IN_VENV) bash demo/run.sh
+	@[ -n "$$SRC$$TGT" ] || $(IN_VENV) bash demo/models.sh
 
 test: $(READY)
 	.venv/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 
 # Without a corpus of yours, on the synthetic sample.
-study: $(READY) $(if $(TRAIN)$(DEV)$(TEST),,build/sample/train.tsv)
-	@PATH="$(BIN):$$PATH" $(MAKE) -f recipes/Makefile $(if $(TRAIN)$(DEV)$(TEST),,TRAIN=build/sample/train.tsv DEV=build/sample/dev.tsv TEST=build/sample/test.tsv)
+study: $(READY) $(if $(sample),build/sample/train.tsv)
+	@$(IN_VENV) $(MAKE) -f recipes/Makefile $(sample)
 
 build/sample/train.tsv: | $(READY)
 	mkdir -p $(@D)
@@ -34,12 +39,12 @@ man: $(READY)
 	.venv/bin/python man/generate.py
 
 bench: $(READY)
-	@PATH="$(BIN):$$PATH" python bench/run.py $(if $(DATA),--data "$(DATA)") $(if $(KEEP),--keep "$(KEEP)") $(PARTS)
+	@$(IN_VENV) python bench/run.py $${DATA:+--data="$$DATA"} $${KEEP:+--keep="$$KEEP"} $(PARTS)
 
 gpu: $(READY)
 	.venv/bin/python -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "torch sees no GPU")'
 	.venv/bin/python -m pytest tests/test_gpu.py
-	@PATH="$(BIN):$$PATH" python bench/run.py gpu
+	@$(IN_VENV) python bench/run.py gpu
 
 $(READY): setup.cfg constraints.txt
 	$(PYTHON) -m venv .venv

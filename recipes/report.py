@@ -21,6 +21,8 @@ from mrtools.stream.block import Rules
 from mrtools.stream.files import read_batches
 from mrtools.stream.reader import read_blocks
 
+SMOKE = "These scores mean nothing. The `smoke` profile only shows that every stage runs; its models are far too small."
+
 
 @dataclass(eq=False)
 class Point:
@@ -131,7 +133,7 @@ def corpus_table(points: list[Point], study: Path) -> Iterator[str]:
         rows.append([name, f"{repetition['sentences']:,}", f"{plain['tau']:.3f}", *guessed, *repeats])
     header = ["system", "pairs", "tau", *(f"{k}-AR" for k in ks), "seq-rep-1", "seq-rep-2"]
     return table(
-        "The corpus, and the pairs that each system adds; in brackets, k-AR at the corpus's rate", header, rows
+        "The corpus, and the pairs that each system adds; in brackets, k-AR at the text's own rate", header, rows
     )
 
 
@@ -150,17 +152,22 @@ def main() -> None:
     parser.add_argument("folders", type=Path, nargs="+", help="named SYSTEM/K, with offline's first")
     parser.add_argument("--order", action="store_true", help="the word order has been measured")
     parser.add_argument("--online", action="store_true", help="there are online references")
+    parser.add_argument("--smoke", action="store_true", help="the models are those of the smoke profile")
     given, named = parser.parse_args(), dict[tuple[str, str], Point]()
     for folder in given.folders:
         name = folder.parent.name.partition("+seed-")[0], folder.name
         named.setdefault(name, Point(*name, given.split)).folders.append(folder)
     points = list(named.values())
     lines = [f"## On the {given.split} set, of {points[0].each('pairs')[0]:,} sentences"]
+    notes = [SMOKE] * given.smoke
+    for path in (given.study / name / "warnings" for name in dict.fromkeys(["dev", given.split])):
+        notes += path.read_text().splitlines() if path.exists() else []
+    lines += (f"\n**{note}**" for note in notes)
     lines += *quality_tables(points, given.study, given.online), *latency_table(points)
     if given.order:
         lines += by_k("Tau of the output against the source", points, lambda p: f"{p.mean('tau', '.tau'):.3f}")
         lines += corpus_table(points, given.study)
-    lines += "", f"On text from `mr-tokenize`: `{points[0].each('signature')[0]}`", ""
+    lines += "", f"Signature: `{points[0].each('signature')[0]}`", ""
     (given.study / given.split / "results.md").write_text("\n".join(lines))
     (given.study / given.split / "quality-latency.svg").write_text(plot(points))
 

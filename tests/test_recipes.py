@@ -2,30 +2,42 @@
 
 import json
 import os
+import shlex
 import shutil
 import signal
 import subprocess
 import time
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from sacrebleu import BLEU
+from sample import sample
 from support import ENVIRONMENT, FIXTURES, ROOT, shell
 
 RECIPES = ROOT / "recipes"
 STAGES = f"mr-align --model {FIXTURES}/format1.aligner | mr-chunk --min 2/2,3/3 | mr-reorder --changed --unique"
 PARALLEL = "parallel --will-cite -j 2"
 needs_parallel = pytest.mark.skipif(not shutil.which("parallel"), reason="needs GNU parallel")
+WITHOUT_MAKE = {name: value for name, value in ENVIRONMENT.items() if not name.startswith("MAKE")}
+ODD_NAMES = [
+    *("en->ko.tsv", "train(1).tsv", "it's", '"q"', "*", "[p]airs.tsv", "-n", "-", "#1", "50%", "a:b", "a=b", "a,b"),
+    *("a\\", "\\#b", "$x", "$$x", "~x", "a|b&", "{a,b}", "a;>ko.tsv", "$(>ko.tsv)", "`>ko.tsv`", "$(file\t>ko.tsv)"),
+    *("${error\tx}", "訓練", "訓練\u3000データ", "caf\udce9"),
+]
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
 @pytest.fixture
 def make(pairs, tmp_path):
     (tmp_path / "pairs.tsv").write_text(pairs)
-    environment = {name: value for name, value in ENVIRONMENT.items() if not name.startswith("MAKE")}
 
-    def make(arguments, **options):
+    def make(arguments, command=f"make -f {RECIPES}/Makefile", **options):
         files = "TRAIN=pairs.tsv DEV=pairs.tsv TEST=pairs.tsv OUT=out"
-        return shell(f"make -f {RECIPES}/Makefile {files} {arguments}", cwd=tmp_path, env=environment, **options)
+        return shell(f"{command} {files} {arguments}", cwd=tmp_path, env=WITHOUT_MAKE, **options)
 
     return make
 
@@ -79,8 +91,11 @@ def test_the_best_model_on_dev_is_chosen(make, tmp_path):
     models = [f"out/{kept}{prefix}/mix-all/model-4,8-1" for prefix in ("-fixed", "-free", "")]
     for model, bleu in zip(models, ("9.5", "10.25", "10.1"), strict=True):
         shell(f"mkdir -p {model}; touch {model}/config.json; echo {bleu} >{model}/4.bleu", cwd=tmp_path)
+    (tmp_path / "out/written-by-recipe").write_text(
+        "".join(f"{model[4:]}/{name}\n" for model in models for name in ("config.json", "4.bleu"))
+    )
     made = " ".join(f"--old-file {model}/{name}" for model in models for name in ("config.json", "4.bleu"))
-    make(f"{made} out/systems/align+nat/4/choice")
+    make(f"{made} --old-file trials out/systems/align+nat/4/choice")
     assert "out/" + (tmp_path / "out/systems/align+nat/4/choice").read_text() == models[1] + "\n"
 
 
@@ -96,12 +111,34 @@ def test_the_report_compares_means_over_seeds(pairs, tmp_path):
         scores[system, "online"] = BLEU().corpus_score(texts, [[text[1:] for text in references]]).score
         stream = "".join(f"s\t{text}\t\tmr:ref={ref}\n" for text, ref in zip(texts, references, strict=True))
         shell(f"mkdir -p {system}/4; cd {system}/4; tee test.tsv | mr-score --json >test.json", stream, cwd=tmp_path)
-    report = f"python {RECIPES}/report.py . test offline/4 offline+seed-2/4 align/4 --online; cat test/results.md"
-    bleu, _, length, online, _ = (row for row in shell(report, cwd=tmp_path).out.split("\n") if "| `align`" in row)
+    (tmp_path / "test/warnings").write_text("Warning: an overlap.\n")
+    command = f"{RECIPES}/run-python report.py . test offline/4 offline+seed-2/4 align/4 --online --smoke"
+    report = shell(f"{command}; cat test/results.md", cwd=tmp_path).out
+    assert "**These scores mean nothing." in report and "**Warning: an overlap.**" in report
+    bleu, _, length, online, _ = (row for row in report.split("\n") if "| `align`" in row)
     gain = scores["align"] - (scores["offline"] + scores["offline+seed-2"]) / 2
     assert bleu.startswith(f"| `align` | 1 | {scores['align']:.1f}, {gain:+.1f} (+")
     assert length.endswith(", 100.0 |")
     assert online.endswith(f"; {scores['align', 'online'] - scores['align']:+.1f} |")
+
+
+def test_the_report_has_sacrebleus_scores_on_raw_japanese(make, pairs, tmp_path):
+    rows = [line.split("\t") for line in pairs.splitlines()[:100]]
+    (tmp_path / "raw").write_text("".join(f"{source}\t{target.replace(' ', '')}\n" for source, target in rows))
+    (tmp_path / "texts").write_text("".join(f"{''.join(target.split()[2:])}\n" for _, target in rows))
+    make("TEST=raw out/test/pairs.tsv")
+    script = rf"""
+        mkdir -p offline/4; cut -f1 raw | paste - texts <(cut -f2 out/test/pairs.tsv | sed 's/^/\tmr:ref=/') \
+            | tee offline/4/test.tsv | mr-score --json >offline/4/test.json
+        {RECIPES}/run-python report.py out test offline/4; cut -f2 raw >references
+        sacrebleu references -i texts -l en-ja -m bleu chrf --score-only
+    """
+    bleu, chrf = json.loads(shell(script, cwd=tmp_path).out)
+    report = (tmp_path / "out/test/results.md").read_text()
+    assert [row for row in report.split("\n") if row.startswith("| `")][:2] == [
+        f"| `offline` | 1 | {score} |" for score in (bleu, chrf)
+    ]
+    assert "mean nothing" not in report
 
 
 def test_two_files_from_windows_equal_one_of_pairs(make, tmp_path):
@@ -120,6 +157,10 @@ def test_two_files_from_windows_equal_one_of_pairs(make, tmp_path):
         ("TRAIN='en short'", "en has 1500 lines, but short has 1499"),
         ("TRAIN='en pairs.tsv'", "pairs.tsv:1: a sentence has a tab"),
         ("TRAIN=en", "en:1: no tab"),
+        ("TRAIN=headed", "headed:1: this is a header row"),
+        ("TRAIN='en.headed ja.headed'", "stdin:1: this is a header row"),
+        ("TRAIN='ids en'", "stdin is ids and en side by side"),
+        ("TRAIN='quoted en'", "quotation marks"),
         ("TRAIN=missing", "there is no file missing"),
         ("DEV=", "DEV must name"),
         ("SYSTEMS=align+nta", "no such system: align+nta"),
@@ -129,15 +170,176 @@ def test_two_files_from_windows_equal_one_of_pairs(make, tmp_path):
         ("KS=5", "must have each of KS=5"),
         ("OUT=.", "a folder of its own"),
         ("SPLT=dev", "no such variable: SPLT"),
-        ("STUDENT=--stepz results", "--stepz"),
         ("PROFILE=gpu", "no such PROFILE"),
     ],
 )
 def test_bad_input_is_named_and_nothing_counts_as_built(make, tmp_path, arguments, expected):
-    shell("cut -f1 pairs.tsv >en; head -n 1499 en >short", cwd=tmp_path)
+    files = r"""
+        cut -f1 pairs.tsv >en; head -n 1499 en >short; seq 1500 >ids; sed 's/.*/"&"/' en >quoted
+        sed '1i source\ttarget' pairs.tsv >headed; cut -f1 headed >en.headed; cut -f2 headed >ja.headed
+    """
+    shell(files, cwd=tmp_path)
     for _ in range(2):
         assert expected in "\n".join(make(f"{arguments} out/train/pairs.tsv", status=2).messages)
     make("out/train/raw.tsv")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("STUDENT=--stepz", "--stepz"),
+        ("STUDENT='--steps 3k'", "'3k' is not"),
+        ("STUDENT='steps 30'", "steps is not an option"),
+        ("STUDENT='--size tiny'", "--size"),
+        ("STUDENT='--seed 2'", "decides --seed"),
+        ("STUDENT='--device gpu'", "gpu"),
+        ("STUDENT=--help", "do nothing"),
+        ("PROFILE=paper FINE_TUNE=yes", "--size"),
+        ("PROFILE=paper KS=2000", "2000"),
+        ("TEACHER='--output=mine'", "decides -o"),
+        ("TEACHER='--init missing'", "there is no missing"),
+        ("BASELINE='--vocab-size 100'", "--vocab-size"),
+        ("REFINER='--noise \"loud'", "No closing quotation"),
+        ("NO_PIN=1", "yes or no"),
+        ("SCORER='--min 0.5'", "decides --min"),
+        ("SCORER='--model ./missing' ENCODER=", "missing"),
+        ("FILTER='--min 2'", "from 0 to 1"),
+        ("FILTER=--score-only", "decides --score-only"),
+        ("ENCODER='x --layers two'", "'two' is not"),
+        ("ENCODER=./missing", "missing"),
+        ("SHARDS=0", "whole number"),
+        ("ADDED=0", "above 0"),
+        ("SYSTEMS=align+mix-0.0", "no such system"),
+        ("SYSTEMS=optimal+distil", "no such system"),
+        ("LAUNCH='paralel -j 2'", "no command paralel"),
+        ("TRAINER=torchrum", "no command torchrum"),
+    ],
+)
+def test_a_bad_setting_is_refused_before_anything_is_written(make, tmp_path, arguments, expected):
+    assert expected in "\n".join(make(f"-j 2 {arguments}", status=2).messages)
+    assert os.listdir(tmp_path) == ["pairs.tsv"]
+
+
+@pytest.fixture
+def checkout(tmp_path_factory):
+    """A copy of the Makefiles in a folder with an odd name, whose environment counts as installed."""
+    folder = tmp_path_factory.mktemp("odd") / "my (1) it's \"$(>ko.tsv)`>ko.tsv`;#%=*,\\ $(file >ko.tsv)"
+    shutil.copytree(RECIPES, folder / "recipes")
+    for name in "Makefile", "setup.cfg", "constraints.txt", "mrtools":
+        (folder / name).symlink_to(ROOT / name)
+    (folder / ".venv").mkdir()
+    (folder / ".venv/installed").touch()
+    return folder
+
+
+def test_the_names_of_inputs_and_of_the_checkout_are_text(make, checkout, tmp_path):
+    names = [name for name in ODD_NAMES if "\t" not in name]
+    odd_make = f"make -f {shlex.quote(str(checkout))}/recipes/Makefile"
+    for number, name in enumerate(names):
+        (tmp_path / name).write_text(f"word {number}\tmot {number}\n")
+    (tmp_path / "ko.tsv").write_text("mine\n")
+    for start in range(0, len(names), 4):
+        own = dict(zip(("TRAIN", "DEV", "TEST", "ONLINE"), names[start : start + 4], strict=False))
+        goals = [f"out{start}/{variable.lower()}/pairs.tsv" for variable in own]
+        make(shlex.join([f"OUT=out{start}", *map("=".join, own.items()), *goals]), odd_make)
+        for goal, name in zip(goals, own.values(), strict=True):
+            assert (tmp_path / goal).read_text() == (tmp_path / name).read_text()
+    make("SYSTEMS=align out/train/align/cap-100/mix-all/pairs.tsv", odd_make)
+    assert (tmp_path / "ko.tsv").read_text() == "mine\n"
+
+
+@pytest.mark.parametrize("name", ODD_NAMES)
+def test_an_odd_name_in_make_study_works_or_is_refused_and_runs_nothing(checkout, name):
+    for file in name, "plain":
+        (checkout / file).write_text("a\tb\n")
+    before = contents(checkout)
+
+    def study(*arguments):
+        command = shlex.join(["make", "-n", "study", "TRAIN=plain", "DEV=plain", "TEST=plain", *arguments])
+        done = subprocess.run(["bash", "-c", command], cwd=checkout, env=WITHOUT_MAKE, capture_output=True)
+        return done.returncode, os.fsdecode(done.stdout + done.stderr)
+
+    status, printed = study(f"TRAIN={name}")
+    if "\t" in name:
+        assert status == 2 and "TRAIN: there is no file $" in printed
+    else:
+        (line,) = (line for line in printed.split("\n") if "read_pairs.py" in line and "/train/raw.tsv" in line)
+        assert status == 0 and Path(shlex.split(line)[3]) == Path(name)
+    status, printed = study(f"OUT={name}-out")
+    assert f"-o {name}-out/teacher" in printed if status == 0 else "Make cannot use the name" in printed
+    assert "no such PROFILE" in study(f"PROFILE={name}")[1]
+    assert {path for path in contents(checkout) if "__pycache__" not in path.parts} <= set(before)
+
+
+@pytest.mark.parametrize(
+    "mine", ["train/raw.tsv", "dev/pairs.tsv", "test/results.md", "aligner", "teacher/config.json", "dev/raw.tsv.part"]
+)
+@pytest.mark.parametrize("begun", [False, True])
+def test_a_file_of_the_users_in_out_is_not_overwritten(make, tmp_path, mine, begun):
+    if begun:
+        make("out/test/pairs.tsv")
+    (tmp_path / "out" / mine).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / "out" / mine).write_text("my\tpair\n")
+    before = contents(tmp_path)
+    assert f"would overwrite out/{mine}, which it did not write" in make("", status=2).messages[0]
+    assert contents(tmp_path) == before
+
+
+def test_inputs_may_lie_in_out_but_not_under_its_names(make, tmp_path):
+    shell("mkdir out; cp pairs.tsv out/train.tsv", cwd=tmp_path)
+    make("TRAIN=out/train.tsv out/train/pairs.tsv")
+    (tmp_path / "out/settings/TRAIN").unlink()
+    assert "which is TRAIN" in make("TRAIN=out/train/raw.tsv out/train/pairs.tsv", status=2).messages[0]
+
+
+def test_a_study_of_tokenised_text_from_0_3_0_is_left_alone(make, tmp_path):
+    old = r"echo '9 bytes from 1' >settings/TRAIN; echo >settings/SWAP; printf 'a .\tb .\n' >train/pairs.tsv"
+    shell(f"mkdir -p out/settings out/train; cd out; {old}", cwd=tmp_path)
+    before = contents(tmp_path)
+    assert "was made by mrtools 0.3.0" in make("", status=2).messages[0]
+    assert contents(tmp_path) == before
+
+
+def test_text_stays_as_it_is_written(make, tmp_path):
+    rows = [("She is un@@ happy, isn't she?", "彼女は不幸ですね。"), ("Use C++ (or C).", "C++を使う。")]
+    for side, name in enumerate(("en", "ja")):
+        (tmp_path / name).write_text("".join(f"{row[side]}\n" for row in rows))
+    make("TRAIN='en ja' out/train/pairs.tsv")
+    assert (tmp_path / "out/train/pairs.tsv").read_text() == shell("paste en ja", cwd=tmp_path).out
+
+
+@pytest.mark.parametrize("common", [4, 5])
+def test_overlap_with_the_training_set_is_a_warning_from_five_percent(make, tmp_path, common):
+    lines = list(dict.fromkeys(sample(600).splitlines(keepends=True)))
+    (tmp_path / "train").write_text("".join(lines[100 - common :] * 2))
+    (tmp_path / "test").write_text("".join(lines[:100]))
+    done = make("TRAIN=train TEST=test DEV=test out/test/warnings")
+    warnings = (tmp_path / "out/test/warnings").read_text().splitlines()
+    assert warnings == [line for line in done.messages if "overlap" in line]
+    assert [line.partition(" are ")[0] for line in warnings] == ["Warning: 5 of the 100 pairs of TEST (5%)"] * (
+        common == 5
+    )
+
+
+def test_the_makefile_to_copy_trains_and_compares_one_system(tmp_path, tiny_bert):
+    rows = [line.split("\t") for line in sample(440).splitlines()]
+    for name, own in ("train", rows[40:]), ("dev", rows[:20]), ("test", rows[20:40]):
+        for side, language in enumerate(("en", "ja")):
+            (tmp_path / f"{name}.{language}").write_text("".join(f"{row[side]}\n" for row in own))
+    shutil.copy(RECIPES / "one-system.mk", tmp_path / "Makefile")
+    steps = "--batch-tokens 500 --steps"
+    settings = f"BASELINE='--size tiny {steps} 60' REFINER='{steps} 30' STUDENT='{steps} 10'"
+    make = f"make {settings} FILTER='--model {tiny_bert} --layer 1'"
+    shell(f"{make} && {make} --question", cwd=tmp_path, env=WITHOUT_MAKE)
+    mixed = (tmp_path / "build/mixed.tsv").read_text().splitlines()
+    assert mixed[:400] == ["\t".join(row[:2]) for row in rows[40:]] and len(mixed) > 400
+    bleu = {}
+    for system in "offline", "monotonic":
+        texts = [row[1] for row in shell(f"cat build/{system}.tsv", cwd=tmp_path).rows]
+        bleu[system] = BLEU(trg_lang="ja").corpus_score(texts, [[row[1] for row in rows[20:40]]]).score
+    scores = dict(line.split(None, 1) for line in (tmp_path / "build/scores.txt").read_text().splitlines())
+    assert float(scores["bleu"]) == pytest.approx(bleu["monotonic"], abs=0.001)
+    assert float(scores["bleu_gain"]) == pytest.approx(bleu["monotonic"] - bleu["offline"], abs=0.001)
 
 
 def test_other_settings_are_refused_and_cost_nothing(make, tmp_path):
@@ -163,6 +365,12 @@ def test_the_paper_profile_trains_the_papers_models(make):
     assert all(first == "out/train/pairs.tsv" and second.endswith("/mix-all/pairs.tsv") for first, second in mixed)
     assert len([line for line in students if "/fixed-8/" in line and " -k 8 " in line]) == 1
     assert [line.split()[-1] for line in plan if "torchrun mr-nat-train" in line] == ["out/train/distil/pairs.tsv"]
+    assert all("--allow-repeats" in line for line in plan if "/kept" in line and "mr-filter-bertscore" in line)
+
+
+def test_no_pin_reaches_both_commands(make):
+    (line,) = (line for line in make("-n SYSTEMS=align NO_PIN=yes corpora").out.split("\n") if "mr-chunk" in line)
+    assert [stage.split()[0] for stage in line.split(" | ") if "--no-pin" in stage] == ["mr-chunk", "mr-reorder"]
 
 
 def test_a_killed_make_goes_on_where_it_was(make, tmp_path):
@@ -175,5 +383,5 @@ def test_a_killed_make_goes_on_where_it_was(make, tmp_path):
     os.killpg(process.pid, signal.SIGKILL)
     process.wait()
     again = make(settings)
-    assert "resuming at step" in again.messages[0] and "mr-tokenize" not in again.out
+    assert "resuming at step" in again.messages[0] and "read_pairs" not in again.out
     assert json.loads((tmp_path / "out/teacher/log.jsonl").read_text().splitlines()[-1])["step"] == 90
