@@ -2,16 +2,21 @@
 
 import csv
 import logging
+import os
 import re
 import subprocess
+from random import Random
 
 import pytest
 from sample import sample
 from support import ENVIRONMENT, FIXTURES, refusal, rows_of, shared, shell
+from test_fuzz import mutate
 from test_import import jsonl, table, tmx
 
 from mrtools import notices
 from mrtools.errors import DataError
+from mrtools.exchange.importing import import_file
+from mrtools.exchange.records import Request
 from mrtools.stream.block import Rules
 from mrtools.stream.files import Batch, read_batches, smaller
 from mrtools.stream.reader import read_blocks
@@ -52,6 +57,7 @@ FILES = {  # the file, a word of the cause, and the clean pairs
     "tatoeba": (tsv((n, s, n + 99, t) for n, (s, t) in enumerate(PAIRS)), "columns 2 and 4", PAIRS),
     "header": (tsv([("source", "target"), *TRICKY]), ":1: this is a header", TRICKY),
     "languages": ("\ufeff" + sheet([("en-US", "ja_JP"), *LATE_QUOTES]), "header", LATE_QUOTES),
+    "rare-language": (tsv([("eng_Latn", "xho_Latn"), *PAIRS]), "header", PAIRS),
     "title": (tsv([("My corpus",), (), ("English", "Japanese"), *PAIRS]), "header", PAIRS),
     "padded-title": (tsv([("My corpus", ""), ("en", "ja"), *PAIRS]), ":2: this is a header", PAIRS),
     "metadata": (tsv([("Corpus",), ("Author", "Me"), (), ("en", "ja"), *PAIRS]), "header", PAIRS),
@@ -78,7 +84,7 @@ def read(data, size=1 << 30, name="in", **rules):
         for block in read_blocks(smaller([Batch(name, 1, data + b"\n" * (data[-1:] != b"\n"))], size), Rules(**rules)):
             lines += block.lines.to_bytes()
     except DataError as error:
-        return lines.decode(), str(error)
+        return lines.decode(errors="replace"), str(error)
     return lines.decode(errors="replace"), ""
 
 
@@ -176,3 +182,21 @@ def test_no_check_fires_on_real_corpora(warnings):
             data = b"".join(b"\t".join(row[side] for side in sides) + b"\n" for row in rows)
             assert read(data, bare="text")[1] == "", path
     assert len(paths) > 30 and warnings.messages == []
+
+
+def test_damaged_files_give_one_line_and_no_other_error(tmp_path):
+    random, outcomes = Random(1), set()
+    for _ in range(int(os.environ.get("FUZZ_ROUNDS", 20))):
+        for data, _, _ in FILES.values():
+            data = mutate(as_bytes(data)[: random.choice([9, 60, 300, 1500])], random)
+            assert "\n" not in read(data, bare=random.choice([None, "text", "links"]))[1]
+            (tmp_path / "in").write_bytes(data)
+            for kind in "csv", "tsv", "jsonl", "tmx", "fast-align", "giza":
+                request = Request(random.choice([(), (), ("en", "ja"), ("2", "1", "3"), ("1", "")]))
+                with (tmp_path / "in").open("rb") as file:
+                    try:
+                        for lines, _ in import_file(file, "in", kind, request, random.choice(["stop", "pass"])):
+                            outcomes.add("\0" in lines.decode() or b"\r" in lines)
+                    except DataError as error:
+                        outcomes.add("refused" if str(error).isprintable() else str(error))
+    assert outcomes == {False, "refused"}

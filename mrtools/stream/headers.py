@@ -68,7 +68,11 @@ def has_letters(cell: str) -> bool:
 
 
 def is_header(row: Sequence[str]) -> bool:
-    return len(set(map(meaning, row)) - {frozenset()}) >= 2 and max(map(len, row)) <= _LONGEST_NAME
+    if max(map(len, row), default=0) > _LONGEST_NAME:
+        return False
+    codes = {code for cell in row if re.fullmatch("[a-z]{2,3}", code := _REGION.sub("", cell.strip(' "')))}
+    beside_english = len(codes) == len(row) > 1 and not codes.isdisjoint(("en", "eng"))  # any language's code will do
+    return beside_english or len(set(map(meaning, row)) - {frozenset()}) >= 2
 
 
 def find_header(rows: Sequence[Sequence[str]]) -> int | None:
