@@ -252,9 +252,8 @@ class Study:
             self.rules.add("trials", [], *due)
             for record in new:
                 self.rules[record].after = ["trials"]
-        if "results" in needed:
-            self.rules[self.aligner].after = list(self.sets.values())
-            self.rules[self.teacher].after = checks
+        self.rules[self.aligner].after = [pairs for pairs in self.sets.values() if "results" in needed]
+        self.rules[self.teacher].after = checks if "results" in needed else checks[:1]  # the dev set's
 
 
 def plan(goals: list[str], variables: Variables) -> list[str]:

@@ -321,6 +321,15 @@ def test_overlap_with_the_training_set_is_a_warning_from_five_percent(make, tmp_
     )
 
 
+@pytest.mark.parametrize("variable", ["DEV", "TEST"])
+def test_a_swapped_set_stops_the_study_before_training_and_may_be_corrected(make, tmp_path, variable):
+    shell("cut -f1 pairs.tsv >en; cut -f2 pairs.tsv >ja", cwd=tmp_path)
+    messages = make(f"-j 2 SYSTEMS= ENCODER= {variable}='ja en'", status=2).messages
+    assert any(f"out/{variable.lower()}/pairs.tsv" in line and "swapped" in line for line in messages)
+    assert not (tmp_path / "out/teacher").exists()
+    make(f"{variable}='en ja' out/{variable.lower()}/warnings")
+
+
 def test_the_makefile_to_copy_trains_and_compares_one_system(tmp_path, tiny_bert):
     rows = [line.split("\t") for line in sample(440).splitlines()]
     for name, own in ("train", rows[40:]), ("dev", rows[:20]), ("test", rows[20:40]):
