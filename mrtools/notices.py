@@ -9,11 +9,14 @@ Item = TypeVar("Item")
 
 logger = logging.getLogger("mrtools")
 _said: dict[str, object] = {}
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")  # also those that reverse the text
+# What a terminal would obey, XML forbids, reverses the text or nobody could see.
+_CONTROLS = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]"
+)
 
 
 def escape_controls(message: str) -> str:
-    """A user's text in a message must not command the terminal, or begin another line."""
+    """A user's text must not command the terminal, or begin another line."""
     return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), message)
 
 

@@ -5,7 +5,7 @@ from random import Random
 import bert_score
 import pytest
 import torch
-from support import ENVIRONMENT, refusal, shared, shell, tag
+from support import ENVIRONMENT, line_of, refusal, shared, shell, tag
 
 from mrtools.measure.bertscore import f1_scores, load_encoder
 from mrtools.measure.stutter import stutters
@@ -85,3 +85,32 @@ def test_bad_input():
         "mr-filter-bertscore", line("a", "b", "1") + line("a", "b", "nan")
     )
     assert shell("mr-filter-bertscore").out == ""
+
+
+def test_pairs_that_were_not_reordered_do_not_lift_the_mean(tiny_bert):
+    random, text = Random(1), ""
+    for number in range(60):
+        words = [f"w{word}" for word in random.sample(range(200), 6)]
+        order = random.sample(range(6), 6) if number % 3 == 0 else range(6)
+        text += line_of("s" * 6, words, enumerate(order))
+    reorder, select = "mr-chunk --mode fixed --size 1 | mr-reorder", f"mr-filter-bertscore --model {tiny_bert}"
+    every, changed = (shell(f"{reorder} {option} | {select}", text) for option in ("", "--changed"))
+    assert [row for row in every.rows if row[1] != tag(row, "ref")] == changed.rows
+    assert 3 < len(changed.rows) < 17 and len(every.rows) == len(changed.rows) + 40
+    assert f"bertscore|model:{tiny_bert}|layer:2|" in every.messages[-1] and "|transformers:" in every.messages[-1]
+
+
+def test_nor_do_they_once_they_are_refined():
+    moved = "".join(line("b a", "a b", score).replace("\n", "\tmr:order=1 0\n") for score in ("0.7", "0.8"))
+    edited = line("a x b", "a b", "0.99").replace("\n", "\tmr:order=0 - 1\n")
+    assert [tag(row, "bertscore") for row in shell("mr-filter-bertscore", moved + edited * 5).rows] == [
+        "0.8",
+        *["0.99"] * 5,
+    ]
+
+
+def test_a_pure_reordering_repeats_nothing():
+    random, words = Random(1), ["of", "the", "house", "of", "the", "king", "roof", "the"]
+    candidates = [" ".join(random.sample(words, len(words))) for _ in range(200)]
+    assert not any(stutters(candidates, ["the roof of house the king of the"] * 200))
+    assert stutters(["of the house of the king roof too"], ["the roof of house the king of"]) == [False]

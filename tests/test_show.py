@@ -47,9 +47,7 @@ def test_a_reordered_stream_shows_the_grids_that_its_input_showed(setting):
     random = Random(5)
     before = chunked("".join(line_of(*random_pair(random, extras=["."])) for _ in range(100)), setting)
     first, second = (block_of(text, shows_chunks=True) for text in (before, reordered(before)))
-    grids = [
-        (grids_of(first, row), grids_of(second, row)) for row in range(100) if first.target.of_line(row).count(".") < 2
-    ]
+    grids = [(grids_of(first, row), grids_of(second, row)) for row in range(100)]
     assert all(one == other for one, other in grids)
     assert sum(len(one) == 2 for one, _ in grids) > 5
 
@@ -143,10 +141,12 @@ def test_the_report_gives_each_stream_at_its_own_rate_and_at_1(tmp_path):
 
 def test_the_report_replaces_a_page_but_never_a_corpus(tmp_path):
     (tmp_path / "a.tsv").write_text(PAIR)
-    assert "not an HTML page" in refusal("mr-report -o a.tsv a.tsv", cwd=tmp_path)
-    (tmp_path / "page").write_text("<!DOCTYPE html>old")
+    (tmp_path / "mine.html").write_text("<!DOCTYPE html><title>Mine</title>")
+    for name in "a.tsv", "mine.html":
+        assert "not a page of mr-report" in refusal(f"mr-report -o {name} a.tsv", cwd=tmp_path)
+    shell("mr-report -o page old=a.tsv", cwd=tmp_path)
     refusal("mr-report -o page", "no links\there\n", cwd=tmp_path)
-    assert (tmp_path / "page").read_text().endswith("old")
-    shell("mr-report -o page a.tsv", cwd=tmp_path)
-    assert "Word order" in (tmp_path / "page").read_text()
+    assert "</i>old<" in (tmp_path / "page").read_text()
+    shell("mr-report -o page new=a.tsv", cwd=tmp_path)
+    assert "</i>new<" in (tmp_path / "page").read_text()
     assert (tmp_path / "a.tsv").read_text() == PAIR

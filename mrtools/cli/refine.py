@@ -10,7 +10,7 @@ from mrtools.cli import options
 from mrtools.cli.command import Filter
 from mrtools.cli.pipes import close_with, counted, read_input, write_outputs
 from mrtools.errors import DataError
-from mrtools.notices import logger
+from mrtools.notices import escape_controls, logger
 
 _PREFIXES = options.CommaList(lambda text: ("fixed", "free")[("fixed", "free").index(text)], "fixed or free")
 
@@ -81,7 +81,6 @@ def main(
     from mrtools.decode.voter import Voter
     from mrtools.models import storage
     from mrtools.models.devices import choose_device
-    from mrtools.show.grid import visible
     from mrtools.stream.block import Rules
     from mrtools.stream.output import Output
     from mrtools.stream.reader import read_blocks
@@ -98,7 +97,7 @@ def main(
     def outputs() -> Iterator[Output]:
         for block in read_blocks(batches, Rules("refine", on_error, needs="order")):
             lines, tally, steps = refine_block(refiner, block, prefixes)
-            click.echo("".join(f"{visible(step)}\n" for step in steps).encode(), err=True, nl=False)
+            click.echo("".join(f"{escape_controls(step)}\n" for step in steps).encode(), err=True, nl=False)
             lines = lines.take(variants.first_seen(lines)) if unique else lines
             yield Output(lines.to_bytes(), tally + Counter(written=len(lines)))
 

@@ -34,7 +34,7 @@ def main(
 
     Each FILE, or standard input, is a stream with links, and is named after its file unless you give a NAME. The page
     has the measures of mr-tau and mr-seqrep as a table and as plots, chunk sizes, the share of pairs reordered, and the
-    least monotonic pairs as grids. -o replaces an earlier page, but no other kind of file.
+    least monotonic pairs as grids. -o replaces an earlier report, but no other file.
 
     k-AR is given twice: at each stream's own emission rate, or at --rate, and at the literature's rate of 1.
 
@@ -63,6 +63,7 @@ def main(
     if output == "-":
         write(html)
     else:
+        check_destination(Path(output))
         with replacing(Path(output)) as file:
             file.write(html)
     close_with(tally, counted(len(profiles), "stream"))

@@ -24,5 +24,7 @@ def name_streams(arguments: Sequence[str]) -> dict[str, str]:
 def check_destination(path: Path) -> None:
     """`mr-report -o *.tsv` must not cost a corpus."""
     check_folder(path)
-    if path.exists() and not (path.is_file() and b"<!doctype html".startswith(head_of(path, 14).lower())):
-        raise DataError(f"{path}: exists and is not an HTML page; choose another name, or - for standard output")
+    head = head_of(path, 4096) if path.is_file() else b"?"
+    is_report = head.startswith(b"<!DOCTYPE html>") and b"<title>Word order</title>" in head
+    if path.exists() and head and not is_report:
+        raise DataError(f"{path}: exists and is not a page of mr-report; choose another name, or - for standard output")

@@ -9,8 +9,9 @@ import numpy as np
 
 from mrtools.measure.means import Mean
 from mrtools.measure.order import Settings, by_length, summarise
+from mrtools.notices import escape_controls
 from mrtools.show import plots, svg
-from mrtools.show.grid import grids_of, visible
+from mrtools.show.grid import grids_of
 from mrtools.show.profile import FEWEST_LINKS, LARGEST_CHUNK, LONGEST_EXAMPLE, ORDERS, TAU_BINS, Profile
 
 _USUAL_K = 4  # for the first table
@@ -58,7 +59,9 @@ def _show(value: float | None, form: str) -> str:
 
 def _name(stream: int, name: str) -> str:
     colour, dashes = plots.style_of(stream)
-    return f'<i class="key" style="border-top-style: {dashes}; border-color: {colour}"></i>{escape(visible(name))}'
+    return (
+        f'<i class="key" style="border-top-style: {dashes}; border-color: {colour}"></i>{escape(escape_controls(name))}'
+    )
 
 
 def _seq_reps(profile: Profile) -> list[float | None]:

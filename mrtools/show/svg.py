@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from html import escape
 from itertools import groupby
 
-from mrtools.show.grid import Grid, label, visible, width
+from mrtools.notices import escape_controls
+from mrtools.show.grid import Grid, label, width
 
 COLOURS = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7f7f7f", "#6a3d9a"
 _CELL, _COLUMN, _GAP = 18, 8, 24  # pixels; a column is what a narrow letter takes
@@ -14,8 +15,8 @@ def draw(pairs: Sequence[tuple[str, list[Grid]]]) -> str:
     """One picture: each pair under its heading, with its grids side by side."""
     parts, top, right = [], 0, 0
     for heading, grids in pairs:
-        parts.append(f'<text x="{_GAP // 2}" y="{top + _GAP}" fill="#555">{escape(visible(heading))}</text>')
-        left, bottom, right = _GAP // 2, top + _GAP, max(right, _GAP + _COLUMN * width(visible(heading)))
+        parts.append(f'<text x="{_GAP // 2}" y="{top + _GAP}" fill="#555">{escape(escape_controls(heading))}</text>')
+        left, bottom, right = _GAP // 2, top + _GAP, max(right, _GAP + _COLUMN * width(escape_controls(heading)))
         for grid in grids:
             x, y = left + _room(grid.target), top + _GAP + _room(grid.source)
             parts += f'<g transform="translate({x} {y})">', *_grid(grid, len(grids) > 1), "</g>"

@@ -2,7 +2,8 @@
 
 from itertools import groupby, zip_longest
 
-from mrtools.show.grid import Grid, graphemes, label, visible, width
+from mrtools.notices import escape_controls
+from mrtools.show.grid import Grid, graphemes, label, width
 
 _LINK, _INSIDE, _OUTSIDE = "##", "::", ". "  # ASCII, which has one width on every terminal
 _COLOURS = 34, 33, 32, 35, 36, 31
@@ -15,12 +16,14 @@ def draw(heading: str, grids: list[Grid], colour: bool) -> str:
 
     def sentence(name: str, words: list[str], chunks: list[int]) -> str:
         runs = groupby(zip(chunks, words, strict=True), lambda word: word[0])
-        return f"{name:<8}" + " | ".join(paint(" ".join(visible(word) for _, word in run), c) for c, run in runs)
+        return f"{name:<8}" + " | ".join(
+            paint(" ".join(escape_controls(word) for _, word in run), c) for c, run in runs
+        )
 
     if not grids:
-        return visible(heading) + "\n"
+        return escape_controls(heading) + "\n"
     source, source_chunks = grids[0].source, grids[0].source_chunks
-    lines = [visible(heading), sentence("source", source, source_chunks)]
+    lines = [escape_controls(heading), sentence("source", source, source_chunks)]
     lines += [sentence(grid.title, grid.target, grid.target_chunks) for grid in grids]
     lines.append("")
     margin = max(width(label(word)) for grid in grids for word in [*grid.target, grid.title])

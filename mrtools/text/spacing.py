@@ -17,7 +17,7 @@ FIELDS = "source", "target", "ref"
 
 _WORD, _SPACE, _ZERO_WIDTH = b"w_z"
 _ZERO_WIDTH_BYTES = as_array("\u200b".encode())
-_UNKNOWN, _USUAL = -1, -2  # in place of a gap's position in a tag
+_NONE, _USUAL = -1, -2  # in place of a gap's number: no gap, or one space
 
 
 def describe(raw: Column, tokens: Tokens) -> Column:
@@ -127,10 +127,10 @@ def _rearrange(
         for token in range(new.offsets[line], new.offsets[line + 1] * (count > 0)):
             if token > new.offsets[line]:
                 left, right = origins[token - 1], origins[token]
-                after = left + 1 if 0 <= left < count - 1 else _UNKNOWN
-                before = right if right > 0 else _UNKNOWN
+                after = left + 1 if 0 <= left < count - 1 else _NONE
+                before = right if right > 0 else _NONE
                 one, other = class_before(data, ends[token - 1], classes), class_at(data, starts[token], classes)
-                gap = after if after == before != _UNKNOWN else _choose_gap(one, other, after, before, words)
+                gap = after if after == before != _NONE else _choose_gap(one, other, after, before, words)
                 if gap >= 0:
                     at = put_bytes(out, at, spacing.data, words[gap] + 1, words[gap + 1])
                 elif gap == _USUAL:
@@ -148,10 +148,12 @@ def _choose_gap(left: int, right: int, after: int, before: int, words: Ints) -> 
     )
     # Punctuation stays attached on the side where it was.
     if (closed_before and not right & LETTER) or (closed_after and not left & LETTER):
-        return _UNKNOWN
+        return _NONE
     if (before < 0 and right & (TERMINAL | COMMA)) or (after < 0 and left & OPENER):
-        return _UNKNOWN
+        return _NONE
     if not (left | right) & WIDE:
         return _USUAL
-    # Beside a script without spaces, a Latin word keeps its own; otherwise the later word does.
+    # In a script without spaces the gap closes if it can, but a Latin word there keeps its own.
+    if left & right & WIDE and (closed_after or closed_before):
+        return _NONE
     return after if after >= 0 and (before < 0 or not left & WIDE) else before
