@@ -28,7 +28,7 @@ build/sample/train.tsv: | $(READY)
 
 soak: $(READY)
 	.venv/bin/python -m pytest --numprocesses auto --maxprocesses 4 -m soak
-	NUMBA_BOUNDSCHECK=1 FUZZ_SECONDS=600 .venv/bin/python -m pytest --numprocesses 4 -rP tests/test_fuzz.py
+	NUMBA_BOUNDSCHECK=1 FUZZ_SECONDS=600 .venv/bin/python -m pytest --numprocesses 4 -rP tests/stream/test_fuzz.py
 
 lint: $(READY)
 	.venv/bin/ruff check .
@@ -43,7 +43,7 @@ bench: $(READY)
 
 gpu: $(READY)
 	.venv/bin/python -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "torch sees no GPU")'
-	.venv/bin/python -m pytest tests/test_gpu.py
+	.venv/bin/python -m pytest tests/cli/test_gpu.py
 	@$(IN_VENV) python bench/run.py gpu
 
 $(READY): setup.cfg constraints.txt

@@ -7,9 +7,9 @@ import timeit
 
 import torch
 
-from mrtools.models import products
+from mrtools.models import linear
 
-multiply, leave, operations = products.linear, os._exit, list[tuple[int, torch.dtype]]()
+multiply, leave, operations = linear.linear, os._exit, list[tuple[int, torch.dtype]]()
 
 
 def counted(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
@@ -25,5 +25,5 @@ def report(status: int) -> None:
     leave(status)
 
 
-products.linear, os._exit = counted, report
+linear.linear, os._exit = counted, report
 importlib.import_module("mrtools.cli." + sys.argv[1].removeprefix("mr-").replace("-", "_")).main(sys.argv[2:])

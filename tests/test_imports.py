@@ -6,7 +6,21 @@ import pytest
 from support import ROOT
 
 # A folder may import from those before it. The modules beside the folders come first.
-LAYERS = ["", "stream", "text", "exchange", "models", "align", "chunk", "measure", "show", "decode", "train", "cli"]
+LAYERS = [
+    "",
+    "runtime",
+    "stream",
+    "text",
+    "exchange",
+    "models",
+    "align",
+    "chunk",
+    "measure",
+    "show",
+    "decode",
+    "refine",
+]
+LAYERS += ["filter", "train", "cli"]
 MODULES = sorted((ROOT / "mrtools").rglob("*.py"))
 
 
@@ -43,9 +57,10 @@ def test_no_folder_imports_from_a_later_one():
             (
                 "mrtools.models.",
                 "mrtools.decode.",
+                "mrtools.refine.",
                 "mrtools.train.",
                 "mrtools.align.encoder",
-                "mrtools.measure.bertscore",
+                "mrtools.filter.bertscore",
             ),
         ),
     ],

@@ -12,8 +12,8 @@ from mrtools.align.linking import put_links
 from mrtools.align.numbering import Ids
 from mrtools.align.spelling import Keys
 from mrtools.align.table import Search, find_pairs
-from mrtools.kernels import helper, kernel
-from mrtools.lanes import LANES, Floats, aligned, matrix, padded, store, zeros
+from mrtools.runtime.kernels import helper, kernel
+from mrtools.runtime.simd import LANES, Floats, aligned, matrix, padded, store, zeros
 
 MEAN_SHARE = np.float32(0.25)  # an HMM count is the product of the two posteriors, mixed with this much of their mean
 MIN_PRODUCT, MIN_MIXED = np.float32(0.0003), np.float32(0.003)  # a pair that never counts this much leaves the table
@@ -24,7 +24,7 @@ MODEL_ONE_COUNTS, HMM_COUNTS, LINKS, POSTERIORS = range(4)
 _HALF, _ONE = np.float32(0.5), np.float32(1)
 
 
-class Findings(NamedTuple):
+class ExpectedCounts(NamedTuple):
     """Counts have a place in the table and a value. Links have the number of a cell, counted through all pairs.
 
     Posteriors are a value for every cell.
@@ -49,7 +49,9 @@ class _Room(NamedTuple):
     target_posteriors: Floats
 
 
-def infer(lexicon: Lexicon, jumps: tuple[Transitions, Transitions], source: Side, target: Side, goal: int) -> Findings:
+def infer(
+    lexicon: Lexicon, jumps: tuple[Transitions, Transitions], source: Side, target: Side, goal: int
+) -> ExpectedCounts:
     n, m = np.diff(source.offsets), np.diff(target.offsets)
     longest, cells = int(np.maximum(n, m).max(initial=0)), int(((n + LANES) * (m + LANES)).max(initial=0))
     room = _Room(
@@ -61,9 +63,9 @@ def infer(lexicon: Lexicon, jumps: tuple[Transitions, Transitions], source: Side
     )
     directions, rows, columns = JUMPS_SHAPE
     jump_counts = np.zeros((directions, rows * (goal == HMM_COUNTS), columns), np.float32)
-    found = Findings(np.empty(n @ m + 1, np.int32), np.empty(n @ m + 1, np.float32), jump_counts)
+    found = ExpectedCounts(np.empty(n @ m + 1, np.int32), np.empty(n @ m + 1, np.float32), jump_counts)
     size = _infer(lexicon, jumps, source, target, goal, room, found)
-    return Findings(found.places[:size], found.values[:size], jump_counts)
+    return ExpectedCounts(found.places[:size], found.values[:size], jump_counts)
 
 
 @kernel
@@ -74,7 +76,7 @@ def _infer(
     target: Side,
     goal: int,
     room: _Room,
-    found: Findings,
+    found: ExpectedCounts,
 ) -> int:
     size, first_cell = 0, 0
     for pair in range(len(source.offsets) - 1):
@@ -137,7 +139,7 @@ def _explain(
 
 
 @helper
-def _put_counts(one: Floats, other: Floats, pairs: Ids, goal: int, found: Findings, size: int) -> int:
+def _put_counts(one: Floats, other: Floats, pairs: Ids, goal: int, found: ExpectedCounts, size: int) -> int:
     mean_share, least = (MEAN_SHARE, MIN_MIXED) if goal == HMM_COUNTS else (np.float32(0), MIN_PRODUCT)
     at = np.uint64(size)
     for i in range(len(pairs)):

@@ -3,12 +3,12 @@
 import numpy as np
 
 from mrtools.align.agreement import LINKS, POSTERIORS, infer
-from mrtools.align.corpus import Vocabulary, spell_block
+from mrtools.align.corpus import WordIndex, spell_block
 from mrtools.align.jumps import lay_out
 from mrtools.align.lexicon import Lexicon
 from mrtools.align.linking import with_links
 from mrtools.align.table import Table
-from mrtools.lanes import Floats
+from mrtools.runtime.simd import Floats
 from mrtools.stream.block import Block
 from mrtools.stream.column import offsets_of
 from mrtools.stream.links import Links
@@ -16,8 +16,8 @@ from mrtools.stream.output import Output
 from mrtools.stream.rate import format_rate
 
 
-class Aligner:
-    def __init__(self, vocabulary: Vocabulary, table: Table, jumps: Floats, segments: tuple[bool, bool]) -> None:
+class StatisticalAligner:
+    def __init__(self, vocabulary: WordIndex, table: Table, jumps: Floats, segments: tuple[bool, bool]) -> None:
         self.vocabulary, self.table, self.jumps = vocabulary, table, jumps
         self.segments = segments  # the sides that were tokenised before training, and must be before `align`
         self._lexicon, self._transitions = Lexicon.of(vocabulary, table), lay_out(jumps)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mrtools.align.corpus import Corpus
+from mrtools.align.corpus import AlignmentCorpus
 from mrtools.align.numbering import Ids
 from mrtools.align.table import Table
-from mrtools.kernels import helper, kernel
-from mrtools.notices import Progress, no_progress
-from mrtools.parallel import ordered_map
+from mrtools.runtime.kernels import helper, kernel
+from mrtools.runtime.notices import Progress, no_progress
+from mrtools.runtime.parallel import ordered_map
 from mrtools.stream.column import Ints, divide, offsets_of
 
 MIN_SHARE = 0.001  # of the rarer word's occurrences, for a pair to enter the table
@@ -30,7 +30,7 @@ class _Index(NamedTuple):
 
 
 def count_cooccurrences(
-    corpus: Corpus, threads: int, progress: Progress = no_progress, max_pairs: int = MAX_PAIRS
+    corpus: AlignmentCorpus, threads: int, progress: Progress = no_progress, max_pairs: int = MAX_PAIRS
 ) -> Table:
     occurrences = corpus.vocabulary.occurrences
     firsts = offsets_of(occurrences)

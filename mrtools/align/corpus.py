@@ -8,7 +8,7 @@ import numpy as np
 
 from mrtools.align.numbering import Ids, Numbering
 from mrtools.align.spelling import Keys, Spellings, spell
-from mrtools.kernels import kernel
+from mrtools.runtime.kernels import kernel
 from mrtools.stream.block import Block
 from mrtools.stream.column import Ints, offsets_of
 
@@ -40,7 +40,7 @@ class Side(NamedTuple):
     offsets: Ints
 
 
-class Vocabulary:
+class WordIndex:
     """The words of both sides, most frequent first. The number after the last stands for any unknown word."""
 
     def __init__(self, keys: Keys, occurrences: Ints) -> None:
@@ -67,17 +67,17 @@ class Vocabulary:
 
 
 @dataclass(frozen=True)
-class Corpus:
+class AlignmentCorpus:
     """All source sentences and then all target sentences. A form is a distinct folded token."""
 
     forms: Ids
     offsets: Ints
     word_of_form: Ids
     bigrams_of_form: Keys
-    vocabulary: Vocabulary
+    vocabulary: WordIndex
 
     @classmethod
-    def collect(cls, blocks: Iterable[tuple[SpeltSide, SpeltSide]]) -> "Corpus":
+    def collect(cls, blocks: Iterable[tuple[SpeltSide, SpeltSide]]) -> "AlignmentCorpus":
         numbering = Numbering()
         new_forms = [np.empty((3, 0), np.uint64)]
         # Buffers that grow in place: joining a list of arrays would hold the corpus twice.
@@ -117,7 +117,7 @@ def _count_forms(forms: Ids, occurrences: Ints) -> None:
         occurrences[form] += 1
 
 
-def _choose_vocabulary(forms: Spellings, occurrences: Ints) -> Vocabulary:
+def _choose_vocabulary(forms: Spellings, occurrences: Ints) -> WordIndex:
     stem = np.unique(forms.stem, return_inverse=True)[1]
     rare = occurrences < OWN_ENTRY
     sharers = np.bincount(stem[rare], minlength=len(stem))[stem]
@@ -125,4 +125,4 @@ def _choose_vocabulary(forms: Spellings, occurrences: Ints) -> Vocabulary:
     keys, entry = np.unique(np.where(own, forms.word, forms.stem), return_inverse=True)
     totals = np.bincount(entry, occurrences, len(keys)).astype(np.int64)
     order = np.argsort(-totals, kind="stable")
-    return Vocabulary(keys[order], totals[order])
+    return WordIndex(keys[order], totals[order])

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, normalize
 
-from mrtools.align.aligner import Aligner
+from mrtools.align.aligner import StatisticalAligner
 from mrtools.align.linking import find_links, with_links
-from mrtools.models.pretrained import MAX_PIECES, Encoder
+from mrtools.models.pretrained import MAX_ENCODER_SUBWORDS, Encoder
 from mrtools.stream.block import Block
 from mrtools.stream.links import Links
 from mrtools.stream.output import Output
@@ -31,7 +31,7 @@ def usual_layers(depth: int) -> list[int]:
 
 
 class EncoderAligner:
-    def __init__(self, encoder: Encoder, learnt: Aligner | None = None) -> None:
+    def __init__(self, encoder: Encoder, learnt: StatisticalAligner | None = None) -> None:
         self.encoder, self.learnt = encoder, learnt
         self.segments = learnt.segments if learnt else (False, False)
 
@@ -41,7 +41,7 @@ class EncoderAligner:
             self.encoder.split_words([side.of_line(row) for row in rows.tolist()])
             for side in (block.source, block.target)
         ]
-        fits = [max(len(x.pieces), len(y.pieces)) <= MAX_PIECES for x, y in zip(*sides, strict=True)]
+        fits = [max(len(x.pieces), len(y.pieces)) <= MAX_ENCODER_SUBWORDS for x, y in zip(*sides, strict=True)]
         too_long = np.isin(np.arange(len(block)), rows[~np.array(fits, bool)])
         if too_long.any():
             tagged = block.lines.with_tag("skip", f"{block.rules.stage}:too-long".encode(), too_long)

@@ -11,8 +11,8 @@ import numpy as np
 from mrtools.align.jumps import AFTER, END, REACH, START, Transitions, read_jumps, sum_jumps
 from mrtools.align.lexicon import NULL, Lexicon
 from mrtools.align.numbering import Ids
-from mrtools.kernels import helper
-from mrtools.lanes import LANES, Floats, Lanes, add_up, aligned, clear, load, matrix, store, zeros
+from mrtools.runtime.kernels import helper
+from mrtools.runtime.simd import LANES, Floats, Lanes, add_up, aligned, clear, load, matrix, store, zeros
 
 _LINK = 1 - NULL
 _MARGIN = 2 * LANES  # whole lanes, and at least REACH

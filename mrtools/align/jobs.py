@@ -5,20 +5,20 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import Protocol
 
-from mrtools.align.aligner import Aligner
-from mrtools.align.corpus import Corpus, spell_block
-from mrtools.align.sides import leaning
+from mrtools.align.aligner import StatisticalAligner
+from mrtools.align.corpus import AlignmentCorpus, spell_block
+from mrtools.align.input_checks import leaning
 from mrtools.align.training import train
-from mrtools.notices import Progress, logger, no_progress
-from mrtools.parallel import in_processes
+from mrtools.runtime.notices import Progress, logger, no_progress
+from mrtools.runtime.parallel import in_processes
 from mrtools.stream.block import Block, Rules
+from mrtools.stream.checks.drift import Drift
+from mrtools.stream.checks.swaps import SwapCheck
 from mrtools.stream.column import Ints
-from mrtools.stream.drift import Drift
 from mrtools.stream.files import Batch
 from mrtools.stream.lines import Lines
 from mrtools.stream.output import Output
 from mrtools.stream.reader import map_blocks
-from mrtools.stream.swaps import SwapCheck
 from mrtools.stream.tokens import split_tokens
 from mrtools.text.corpus import keep_corpus
 from mrtools.text.preparation import Form, Forms, announce, prepare
@@ -44,7 +44,7 @@ def learn_and_align(
     threads: int = 1,
     segments: Sides | None = None,
     progress: Progress = no_progress,
-) -> tuple[Aligner, Iterator[Output]]:
+) -> tuple[StatisticalAligner, Iterator[Output]]:
     """Train at once, and align as the outputs are drawn. By default `segments` is decided from the corpus."""
     kept = keep_corpus(batches, rules, threads, progress)
     spool = kept.spool
@@ -59,9 +59,9 @@ def learn_and_align(
         if kept.tagged.sum() < 2 * kept.survey.pairs:
             announce(forms)
         kept.prepare(forms, threads, progress)
-        corpus = Corpus.collect(progress(spool.map(spell_block, threads), "numbering words", len(spool)))
+        corpus = AlignmentCorpus.collect(progress(spool.map(spell_block, threads), "numbering words", len(spool)))
         table, jumps = train(corpus, threads, progress)
-        aligner = Aligner(corpus.vocabulary, table, jumps, (forms[0] is Form.SPLIT, forms[1] is Form.SPLIT))
+        aligner = StatisticalAligner(corpus.vocabulary, table, jumps, (forms[0] is Form.SPLIT, forms[1] is Form.SPLIT))
         cleanup.pop_all()
 
     def outputs() -> Iterator[Output]:
@@ -79,7 +79,9 @@ def align_stream(
     announce(forms)
     with in_processes(tokenize, threads if Form.SPLIT in forms else 1) as tokenizer:
         results = map_blocks(lambda block: _align(aligner, prepare(block, forms, tokenizer)), batches, rules, threads)
-        learnt = aligner if isinstance(aligner, Aligner) else getattr(aligner, "learnt", None)  # an encoder's helper
+        learnt = (
+            aligner if isinstance(aligner, StatisticalAligner) else getattr(aligner, "learnt", None)
+        )  # an encoder's helper
         swaps = SwapCheck(partial(leaning, learnt.vocabulary), "the saved aligner") if learnt else None
         yield from _checked(results, Drift(), swaps)
 

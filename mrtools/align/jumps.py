@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mrtools.kernels import helper
-from mrtools.lanes import LANES, Floats, Lanes, load
+from mrtools.runtime.kernels import helper
+from mrtools.runtime.simd import LANES, Floats, Lanes, load
 
 CLASSES = 256  # the most frequent words of a side have jumps of their own; the rest share the last class
 REACH = 24  # jumps from -REACH to REACH - 1 are learnt; longer ones are as likely as those at the edge

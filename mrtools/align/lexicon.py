@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mrtools.align.corpus import Vocabulary
+from mrtools.align.corpus import WordIndex
 from mrtools.align.jumps import CLASSES
 from mrtools.align.numbering import Ids
 from mrtools.align.spelling import Keys, likeness
 from mrtools.align.table import Table
-from mrtools.kernels import helper
-from mrtools.lanes import LANES, Floats, add_up, load, store, zeros
+from mrtools.runtime.kernels import helper
+from mrtools.runtime.simd import LANES, Floats, add_up, load, store, zeros
 
 SMOOTHING = np.float32(1)  # pseudo-counts that a word spreads over the other side's words by their frequency
 DISCOUNT = np.float32(0.3)  # shrinks small counts, which are mostly a sentence vouching for itself
@@ -34,7 +34,7 @@ class Lexicon(NamedTuple):
     classes: Ids
 
     @classmethod
-    def of(cls, vocabulary: Vocabulary, table: Table) -> "Lexicon":
+    def of(cls, vocabulary: WordIndex, table: Table) -> "Lexicon":
         # An unknown word is taken for one that was seen once, on the source side, and not linked.
         occurrences, sides = np.append(vocabulary.occurrences, 1), np.append(vocabulary.sides, 0)
         linked = table.word_totals()

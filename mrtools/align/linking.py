@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from mrtools.align.numbering import Ids
-from mrtools.kernels import helper, kernel
-from mrtools.lanes import Floats
+from mrtools.runtime.kernels import helper, kernel
+from mrtools.runtime.simd import Floats
 from mrtools.stream.block import Block
 from mrtools.stream.links import Links
 from mrtools.stream.output import Output

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mrtools.align.spelling import Keys
-from mrtools.kernels import kernel
+from mrtools.runtime.kernels import kernel
 
 Ids = NDArray[np.int32]
 

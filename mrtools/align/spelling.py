@@ -12,7 +12,7 @@ from anyascii import anyascii
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from mrtools.kernels import helper, kernel
+from mrtools.runtime.kernels import helper, kernel
 from mrtools.stream.column import Bytes, Column, Mask
 from mrtools.text.characters import read_character
 

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from xopen import xopen
 
-from mrtools.align.aligner import Aligner
-from mrtools.align.corpus import Vocabulary
+from mrtools.align.aligner import StatisticalAligner
+from mrtools.align.corpus import WordIndex
 from mrtools.align.jumps import JUMPS_SHAPE
 from mrtools.align.table import Table
-from mrtools.atomic import check_folder, head_of, replacing
 from mrtools.errors import DataError
+from mrtools.runtime.atomic import check_folder, head_of, replacing
 
 FORMAT = 1
 _VERSION = "mrtools_aligner_format"
@@ -40,7 +40,7 @@ def _may_replace(path: Path) -> bool:
     return not head or (head.startswith(b"PK") and _VERSION.encode() in head)
 
 
-def save(aligner: Aligner, path: Path) -> None:
+def save(aligner: StatisticalAligner, path: Path) -> None:
     if not len(aligner.vocabulary):
         raise DataError(f"{path}: not written, since the input has no pairs to learn from")
     values = aligner.vocabulary.keys, aligner.vocabulary.occurrences, *aligner.table, aligner.jumps, aligner.segments
@@ -50,7 +50,7 @@ def save(aligner: Aligner, path: Path) -> None:
         np.savez(file, allow_pickle=False, **({_VERSION: np.int64(FORMAT)} | arrays))
 
 
-def load(path: Path) -> Aligner:
+def load(path: Path) -> StatisticalAligner:
     with path.open("rb") as file:
         try:
             archive = np.load(BytesIO(xopen(file, "rb", threads=0).read()), allow_pickle=False)
@@ -64,7 +64,7 @@ def load(path: Path) -> Aligner:
         raise DataError(f"{path}: damaged: its tables do not fit together")
     keys, occurrences, offsets, partners, counts, jumps, segments = map(np.ascontiguousarray, arrays.values())
     table = Table(offsets, partners, counts)
-    return Aligner(Vocabulary(keys, occurrences), table, jumps, (bool(segments[0]), bool(segments[1])))
+    return StatisticalAligner(WordIndex(keys, occurrences), table, jumps, (bool(segments[0]), bool(segments[1])))
 
 
 def _is_sound(arrays: dict[str, NDArray[Any]]) -> bool:

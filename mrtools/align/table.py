@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mrtools.align.numbering import Ids
-from mrtools.kernels import helper, kernel
-from mrtools.lanes import Floats, clear, matrix
+from mrtools.runtime.kernels import helper, kernel
+from mrtools.runtime.simd import Floats, clear, matrix
 from mrtools.stream.column import Ints, Mask
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mrtools.chunk.sentence import Bodies, Sentence, last_links, sentence_at
-from mrtools.kernels import helper, kernel
+from mrtools.runtime.kernels import helper, kernel
 from mrtools.stream.block import MAX_TOKENS
 from mrtools.stream.chunks import Chunks
 from mrtools.stream.column import Ints

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from mrtools.chunk.sentence import Bodies
-from mrtools.notices import notify_once
+from mrtools.runtime.notices import notify_once
 from mrtools.stream.block import Block
 from mrtools.stream.chunks import Chunks
 from mrtools.stream.column import Column, Ints, concatenate

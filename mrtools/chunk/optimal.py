@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from mrtools.chunk.sentence import Bodies, Sentence, assign_by_need, find_needs, last_links, sentence_at
-from mrtools.kernels import helper, kernel
+from mrtools.runtime.kernels import helper, kernel
 from mrtools.stream.block import MAX_TOKENS
 from mrtools.stream.chunks import Chunks
 from mrtools.stream.column import Ints

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mrtools.kernels import helper, kernel
+from mrtools.runtime.kernels import helper, kernel
 from mrtools.stream.column import Bytes, Column, Ints, Mask, put_bytes
 from mrtools.stream.tokens import Tokens
 from mrtools.text.characters import (

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from mrtools.kernels import helper, view
+from mrtools.runtime.kernels import helper, view
 from mrtools.stream.chunks import Chunks
 from mrtools.stream.column import Ints
 from mrtools.stream.links import Links

@@ -31,7 +31,7 @@ def main(gold: str, files: list[str], one_based: bool, as_json: bool, on_error: 
         raise click.UsageError("GOLD and the input cannot both be standard input")
     from mrtools.measure.aer import score, signature
     from mrtools.stream.block import Rules
-    from mrtools.stream.faults import GOLD_STAGE
+    from mrtools.stream.checks.malformed import GOLD_STAGE
     from mrtools.stream.reader import read_blocks
 
     def rules(stage: str, base: int) -> Rules:

@@ -8,7 +8,7 @@ from mrtools.cli import options
 from mrtools.cli.command import Filter
 from mrtools.cli.options import COUNTS, CommaList
 from mrtools.cli.pipes import close_with, read_input, write_outputs
-from mrtools.notices import logger
+from mrtools.runtime.notices import logger
 
 _MODE_OF = {"minima": "align", "sizes": "fixed", "ks": "optimal", "break_costs": "optimal", "rate": "optimal"}
 

@@ -17,7 +17,7 @@ import click
 
 from mrtools import __version__
 from mrtools.errors import DataError
-from mrtools.notices import escape_controls, logger
+from mrtools.runtime.notices import escape_controls, logger
 
 _NEURAL_EXTRA = {"bert_score", "rapidfuzz", "safetensors", "subword_nmt", "torch", "transformers"}
 _SIGNALS = {signal.SIGINT: "interrupted", signal.SIGTERM: "terminated"}

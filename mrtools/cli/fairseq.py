@@ -6,7 +6,7 @@ import click
 
 from mrtools.cli.command import Filter
 from mrtools.cli.options import PATH
-from mrtools.notices import logger
+from mrtools.runtime.notices import logger
 
 _PARTS = {"dict": "dictionary", "spm": "SentencePiece model", "bpe": "subword-nmt codes"}
 

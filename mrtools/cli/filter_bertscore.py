@@ -61,20 +61,20 @@ def main(
     if score_only and least is not None:
         raise click.UsageError("--score-only drops nothing, so it takes no --min")
     batches = read_input(files)
-    from mrtools.measure.selection import mean_score, score_block, select
+    from mrtools.filter.selection import mean_score, score_block, select
     from mrtools.stream.block import Rules
     from mrtools.stream.files import smaller
     from mrtools.stream.reader import read_blocks
 
     @cache
     def encoder() -> Any:
-        from mrtools.measure.bertscore import load_encoder
+        from mrtools.filter.bertscore import load_encoder
         from mrtools.models.devices import choose_device
 
         return load_encoder(model or USUAL_MODEL, layer, choose_device(device, threads), precision)
 
     def score(candidates: Sequence[str], references: Sequence[str]) -> list[float | None]:
-        from mrtools.measure.bertscore import f1_scores
+        from mrtools.filter.bertscore import f1_scores
 
         return f1_scores(encoder(), candidates, references)
 
@@ -87,7 +87,7 @@ def main(
         results += f"{tally['kept']:,} kept", f"{tally['low']:,} too low", f"{tally['repeats']:,} repeating themselves"
         results += [f"{tally['unchanged']:,} more kept that were not reordered"] if tally["unchanged"] else []
     if encoder.cache_info().currsize:
-        from mrtools.measure.bertscore import signature
+        from mrtools.filter.bertscore import signature
 
         results.append(signature(encoder()))
     else:

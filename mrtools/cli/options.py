@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from mrtools.parallel import usable_cores
+from mrtools.runtime.parallel import usable_cores
 from mrtools.stream.tags import STALE_AFTER
 
 FILE = click.Path(allow_dash=True, readable=False)  # for the shell to complete; what fails on opening is bad data

@@ -10,7 +10,7 @@ from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
 from mrtools.errors import DataError
-from mrtools.notices import Item, logger
+from mrtools.runtime.notices import Item, logger
 from mrtools.stream.files import BATCH_BYTES, Batch, read_batches
 
 if TYPE_CHECKING:

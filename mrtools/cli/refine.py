@@ -10,7 +10,7 @@ from mrtools.cli import options
 from mrtools.cli.command import Filter
 from mrtools.cli.pipes import close_with, counted, read_input, write_outputs
 from mrtools.errors import DataError
-from mrtools.notices import escape_controls, logger
+from mrtools.runtime.notices import escape_controls, logger
 
 _PREFIXES = options.CommaList(lambda text: ("fixed", "free")[("fixed", "free").index(text)], "fixed or free")
 
@@ -75,24 +75,24 @@ def main(
         logger.warning("--at and --at-k have no effect at --alpha 0")
     batches = read_input(files)
     from mrtools.chunk.variants import DistinctVariants
-    from mrtools.decode.editor import Editor
-    from mrtools.decode.refiner import Refiner
-    from mrtools.decode.refining import refine_block
-    from mrtools.decode.voter import Voter
     from mrtools.models import storage
     from mrtools.models.devices import choose_device
+    from mrtools.refine.editor import Editor
+    from mrtools.refine.fusion import AutoregressiveFusion
+    from mrtools.refine.levenshtein import Refiner
+    from mrtools.refine.stage import refine_block
     from mrtools.stream.block import Rules
     from mrtools.stream.output import Output
     from mrtools.stream.reader import read_blocks
 
-    place, voter = choose_device(device, threads), None
+    place, fusion = choose_device(device, threads), None
     model = storage.load(nat, place, ("nat",), precision)
     if alpha:
         other = storage.load(at, place, ("waitk", "nmt"), precision)
         if other.target.symbols != model.target.symbols:
             raise DataError(f"{nat} and {at} have different target vocabularies; train one with --vocab-from the other")
-        voter = Voter(other, alpha, other.choose_k(at_k))
-    refiner, variants = Refiner(Editor(model, rounds, voter), trace), DistinctVariants()
+        fusion = AutoregressiveFusion(other, alpha, other.choose_k(at_k))
+    refiner, variants = Refiner(Editor(model, rounds, fusion), trace), DistinctVariants()
 
     def outputs() -> Iterator[Output]:
         for block in read_blocks(batches, Rules("refine", on_error, needs="order")):
@@ -103,6 +103,6 @@ def main(
 
     tally = write_outputs(outputs())
     changed = f"{tally['changed']:,} of {counted(tally['refined'], 'draft')} changed"
-    edits = f"{counted(tally['deleted'], 'piece')} deleted and {tally['inserted']:,} inserted"
+    edits = f"{counted(tally['deleted'], 'subword')} deleted and {tally['inserted']:,} inserted"
     emptied = [f"{tally['emptied']:,} left as they were, since nothing remained"] if tally["emptied"] else []
     close_with(tally, changed, edits, *emptied, *([f"{tally['written']:,} written"] if unique else []))

@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from mrtools.atomic import replacing
 from mrtools.cli import options
 from mrtools.cli.command import Filter
 from mrtools.cli.pipes import close_with, count_lines, counted, read_input, write
+from mrtools.runtime.atomic import replacing
 from mrtools.show.paths import check_destination, name_streams
 
 

@@ -8,7 +8,7 @@ from mrtools.cli import options
 from mrtools.cli.command import Filter
 from mrtools.cli.pipes import close_with, count_lines, read_input, write_outputs
 from mrtools.cli.summary import format_each, write_summary
-from mrtools.notices import logger
+from mrtools.runtime.notices import logger
 
 _ORDERS = options.CommaList(partial(options.count, most=100), "a whole number from 1 to 100")
 

@@ -5,7 +5,7 @@ import click
 from mrtools.cli import options
 from mrtools.cli.command import Filter
 from mrtools.cli.pipes import close_with, read_input, write_outputs
-from mrtools.parallel import in_processes
+from mrtools.runtime.parallel import in_processes
 
 
 @click.command("mr-tokenize", Filter, short_help="split raw text into words, in any script")

@@ -9,7 +9,7 @@ import click
 from mrtools.cli import options
 from mrtools.cli.command import Filter
 from mrtools.cli.pipes import close_with, counted, read_input, show_progress
-from mrtools.notices import logger, no_progress
+from mrtools.runtime.notices import logger, no_progress
 from mrtools.train.settings import PATIENCE, SIZES
 
 if TYPE_CHECKING:
@@ -105,13 +105,13 @@ def run_training(
     batches, dev_batches = read_input(files), read_input(dev) if dev else None
     from mrtools.models.devices import choose_device
     from mrtools.stream.block import Rules
-    from mrtools.train.job import Request, train
-    from mrtools.train.team import Team
+    from mrtools.train.distributed import Distributed
+    from mrtools.train.run import Request, train
 
-    team, request = Team(choose_device(device, threads)), Request(kind, **choices)
-    if not team.leads:
+    team, request = Distributed(choose_device(device, threads)), Request(kind, **choices)
+    if not team.is_main:
         logger.setLevel("ERROR")
-    progress = show_progress if team.leads else no_progress
+    progress = show_progress if team.is_main else no_progress
     rules = Rules("train", "drop" if on_error == "pass" else on_error)  # there is no output to pass a line on to
     corpus, outcome = train(request, batches, dev_batches, team, rules, progress)
     held_out = [f"{corpus.tally['held_out']:,} held out"] if corpus.tally["held_out"] else []

@@ -20,8 +20,12 @@ _BATCH_BYTES = 1 << 18
     metavar="DIR",
     help="By default models/waitk, or with --beam models/nmt; if only one is there, that one.",
 )
-@click.option("-k", type=options.K, metavar="K", help="The source pieces to wait for, or inf. By default the model's.")
-@click.option("--rate", type=options.RATE, metavar="R", help="Target pieces per source piece. By default the model's.")
+@click.option(
+    "-k", type=options.K, metavar="K", help="The source subwords to wait for, or inf. By default the model's."
+)
+@click.option(
+    "--rate", type=options.RATE, metavar="R", help="Target subwords per source subword. By default the model's."
+)
 @click.option("--beam", type=click.IntRange(1, 100), default=1, metavar="N", help="Above 1, search whole sentences.")
 @options.precision()
 @options.device
@@ -51,7 +55,7 @@ def main(
       mr-translate --model models/nmt --beam 5 train.tsv | cut -f1,2 > distilled.tsv
     """
     if beam > 1 and k not in (None, float("inf")):
-        raise click.UsageError("--beam needs the whole sentence, so it cannot wait for -k pieces")
+        raise click.UsageError("--beam needs the whole sentence, so it cannot wait for -k subwords")
     batches = read_input(files)
     from mrtools.decode.translator import Translator
     from mrtools.models import storage

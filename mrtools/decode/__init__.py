@@ -1,1 +1,1 @@
-"""Using a model: search, translating a stream, and refining one."""
+"""Translating: search, read/write policies, and the translators for batches and for single words."""

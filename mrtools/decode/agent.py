@@ -11,7 +11,7 @@ from mrtools.decode.translator import Translator
 from mrtools.errors import DataError
 from mrtools.models import storage
 from mrtools.models.devices import choose_device
-from mrtools.models.symbols import MAX_PIECES
+from mrtools.models.symbols import MAX_SUBWORDS
 
 
 class WaitkAgent(TextToTextAgent):  # type: ignore[misc]
@@ -41,10 +41,10 @@ class WaitkAgent(TextToTextAgent):  # type: ignore[misc]
         model, complete = self.translator.model, self.states.source_finished
         (words,) = self.translator.split_sources([list(filter(None, (w.strip("\ufeff") for w in self.states.source)))])
         source = [subword for word in words for subword in word]
-        if not 0 < len(source) <= MAX_PIECES:
+        if not 0 < len(source) <= MAX_SUBWORDS:
             return WriteAction("", finished=True) if complete else ReadAction()
         self.search.advance([source], complete)
         (hypothesis,) = self.search.hypotheses
-        new = [word for word, _ in model.target.words(hypothesis.pieces, hypothesis.finished)][self.words_written :]
+        new = [word for word, _ in model.target.words(hypothesis.subwords, hypothesis.finished)][self.words_written :]
         self.words_written += len(new)
         return WriteAction(" ".join(new), hypothesis.finished) if new or hypothesis.finished else ReadAction()

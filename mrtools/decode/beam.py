@@ -1,4 +1,4 @@
-"""Beam search over whole sentences, by fairseq's rules: a score is the mean log probability of a piece.
+"""Beam search over whole sentences, by fairseq's rules: a score is the mean log probability of a subword.
 
 A sentence's hypotheses are one batch row with several queries. They share its cache, and a mask gives each its own
 ancestors there, so nothing is copied when the beam is reordered.
@@ -9,16 +9,16 @@ from collections.abc import Sequence
 
 import torch
 
-from mrtools.decode.choice import STILL_GOING, barrier, best, longest_output
+from mrtools.decode.logits import STILL_GOING, banned_token_bias, best, longest_output
+from mrtools.models.linear import linear
 from mrtools.models.model import Model
-from mrtools.models.products import linear
 from mrtools.models.symbols import EOS, pad
 from mrtools.models.transformer import Cache, padding_mask
 
 
 @torch.inference_mode()
 def beam_search(model: Model, sources: Sequence[Sequence[int]], beam: int) -> list[list[int]]:
-    network, device, bias = model.network, model.network.device, barrier(model)
+    network, device, bias = model.network, model.network.device, banned_token_bias(model)
     source = pad([[*source, EOS] for source in sources], device)
     memory, source_mask, cache = network.encode(source, model.causal), padding_mask(source), Cache()
     limits = torch.tensor([longest_output(len(source), float(model.rate)) for source in sources], device=device)
@@ -45,9 +45,9 @@ def beam_search(model: Model, sources: Sequence[Sequence[int]], beam: int) -> li
         scores[(length > limits).nonzero()[:, 0], :, EOS + 1 :] = -math.inf
         scores = scores.add_(totals[..., None]).flatten(1)
         totals, choices = best(scores, min(2 * beam, scores.shape[1]))
-        parents, pieces = choices // len(bias), choices % len(bias)
+        parents, subwords = choices // len(bias), choices % len(bias)
 
-        ends = (pieces[:, :beam] == EOS) & totals[:, :beam].isfinite() & (ended < beam)[:, None]
+        ends = (subwords[:, :beam] == EOS) & totals[:, :beam].isfinite() & (ended < beam)[:, None]
         row = ends.any(1).nonzero()[:, 0]
         rank = ends[row].int().argmax(1)  # of those that end together, only the first can win
         found = (
@@ -59,8 +59,8 @@ def beam_search(model: Model, sources: Sequence[Sequence[int]], beam: int) -> li
             winners[number] = max(winners[number], (score, hypothesis), key=lambda winner: winner[0])
         ended = (ended + ends.sum(1)).where(length <= limits, beam)
 
-        onward = (pieces == EOS).int().argsort(dim=1, stable=True)[:, :beam]
-        totals = totals.masked_fill(pieces == EOS, -math.inf).gather(1, onward)
+        onward = (subwords == EOS).int().argsort(dim=1, stable=True)[:, :beam]
+        totals = totals.masked_fill(subwords == EOS, -math.inf).gather(1, onward)
         lineage = torch.arange(rows, device=device)[:, None], parents.gather(1, onward)
-        written, ancestors = torch.cat([written[lineage], pieces.gather(1, onward)[..., None]], 2), ancestors[lineage]
+        written, ancestors = torch.cat([written[lineage], subwords.gather(1, onward)[..., None]], 2), ancestors[lineage]
     return [hypothesis for _, hypothesis in winners]

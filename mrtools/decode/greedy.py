@@ -8,30 +8,30 @@ from fractions import Fraction
 import torch
 from torch import Tensor
 
-from mrtools.decode.choice import STILL_GOING, barrier, best, longest_output
+from mrtools.decode.logits import STILL_GOING, banned_token_bias, best, longest_output
+from mrtools.models.linear import linear
 from mrtools.models.model import Model
-from mrtools.models.products import linear
-from mrtools.models.symbols import EOS, MAX_PIECES, POSITIONS, pad
+from mrtools.models.symbols import EOS, MAX_SUBWORDS, POSITIONS, pad
 from mrtools.models.transformer import Cache, causal_mask, padding_mask, prefix_mask
 from mrtools.waitk import window
 
 
 @dataclass(slots=True)
 class Hypothesis:
-    pieces: list[int] = field(default_factory=list)
-    reads: list[int] = field(default_factory=list)  # the source pieces read for each piece, and at last for </s>
-    ahead: int = 0  # source pieces read beyond the schedule
+    subwords: list[int] = field(default_factory=list)
+    reads: list[int] = field(default_factory=list)  # the source subwords read for each subword, and at last for </s>
+    ahead: int = 0  # source subwords read beyond the schedule
     finished: bool = False
 
 
 class Greedy:
-    """A model that would end the sentence while source is left reads one more piece instead, and stays ahead."""
+    """A model that would end the sentence while source is left reads one more subword instead, and stays ahead."""
 
     def __init__(self, model: Model, k: int | None, rate: Fraction, sentences: int) -> None:
         self.model, self.rate = model, float(max(rate, model.rate))
         self.hypotheses = [Hypothesis() for _ in range(sentences)]
-        self._window, self._barrier = window(k, rate, POSITIONS, POSITIONS), barrier(model)
-        self._decoder = _Cached(model) if model.causal or k is None else _Afresh(model)
+        self._window, self._banned = window(k, rate, POSITIONS, POSITIONS), banned_token_bias(model)
+        self._decoder = CachedDecoder(model) if model.causal or k is None else ReencodingDecoder(model)
 
     @torch.inference_mode()
     def advance(self, sources: Sequence[Sequence[int]], complete: bool = True) -> None:
@@ -47,20 +47,24 @@ class Greedy:
             visible = [min(self._wanted(hypothesis), length + 1) for hypothesis, length in rows]
             if not complete and visible[0] > rows[0][1]:
                 return
-            states = self._decoder.step([hypothesis.pieces for hypothesis, _ in rows], visible)
-            scores = linear(states, self.model.network.output, self._barrier)
-            scores[[row for row, (hypothesis, _) in enumerate(rows) if not hypothesis.pieces], EOS] = -math.inf
-            for (hypothesis, length), seen, piece in zip(rows, visible, best(scores, 1)[1][:, 0].tolist(), strict=True):
+            states = self._decoder.step([hypothesis.subwords for hypothesis, _ in rows], visible)
+            scores = linear(states, self.model.network.output, self._banned)
+            scores[[row for row, (hypothesis, _) in enumerate(rows) if not hypothesis.subwords], EOS] = -math.inf
+            for (hypothesis, length), seen, subword in zip(
+                rows, visible, best(scores, 1)[1][:, 0].tolist(), strict=True
+            ):
                 if not hypothesis.finished:
-                    self._take(hypothesis, piece, min(seen, length), complete and seen >= length)
+                    self._take(hypothesis, subword, min(seen, length), complete and seen >= length)
 
     def _wanted(self, hypothesis: Hypothesis) -> int:
-        return self._window[len(hypothesis.pieces)] + hypothesis.ahead
+        return self._window[len(hypothesis.subwords)] + hypothesis.ahead
 
-    def _take(self, hypothesis: Hypothesis, piece: int, read: int, all_read: bool) -> None:
+    def _take(self, hypothesis: Hypothesis, subword: int, read: int, all_read: bool) -> None:
         # Only a sentence that has been read to its end has a length to go by.
-        if piece != EOS and len(hypothesis.pieces) < (longest_output(read, self.rate) if all_read else MAX_PIECES):
-            hypothesis.pieces.append(piece)
+        if subword != EOS and len(hypothesis.subwords) < (
+            longest_output(read, self.rate) if all_read else MAX_SUBWORDS
+        ):
+            hypothesis.subwords.append(subword)
             hypothesis.reads.append(read)
         elif all_read:
             hypothesis.reads.append(read)
@@ -69,7 +73,7 @@ class Greedy:
             hypothesis.ahead += 1
 
 
-class _Cached:
+class CachedDecoder:
     """The source is encoded once, and each target position is decoded once."""
 
     def __init__(self, model: Model) -> None:
@@ -88,7 +92,7 @@ class _Cached:
         self.slots = None if self.slots is None else self.slots[kept]
 
     def step(self, written: list[list[int]], visible: list[int]) -> Tensor:
-        last, lengths = [pieces[-1] if pieces else EOS for pieces in written], list(map(len, written))
+        last, lengths = [subwords[-1] if subwords else EOS for subwords in written], list(map(len, written))
         tokens, positions, seen = torch.tensor([last, lengths, visible], device=self.model.network.device)[..., None]
         earlier = [] if self.slots is None else [self.slots.where(self.slots != positions, -1)]
         self.slots = torch.cat([*earlier, positions], 1)
@@ -97,7 +101,7 @@ class _Cached:
         return self.model.network.decode(tokens, masks[0], memory, masks[1], None, self.cache, positions)[:, 0]
 
 
-class _Afresh(_Cached):
+class ReencodingDecoder(CachedDecoder):
     """Test-time wait-k: a full-sentence model is given each prefix of the source as if it were a sentence."""
 
     def read(self, sources: Sequence[Sequence[int]], complete: bool) -> None:
@@ -113,8 +117,8 @@ class _Afresh(_Cached):
         if self.lengths == list(map(len, prefixes)):
             return super().step(written, self.lengths)
         network, self.lengths, self.cache = self.model.network, list(map(len, prefixes)), Cache()
-        source, target = pad(prefixes, network.device), pad([[EOS, *pieces] for pieces in written], network.device)
+        source, target = pad(prefixes, network.device), pad([[EOS, *subwords] for subwords in written], network.device)
         self.memory = network.encode(source, False)
-        self.slots = pad([range(len(pieces) + 1) for pieces in written], network.device, filler=-1)
+        self.slots = pad([range(len(subwords) + 1) for subwords in written], network.device, filler=-1)
         states = network.decode(target, causal_mask(target), self.memory, padding_mask(source), None, self.cache)
         return states[range(len(written)), list(map(len, written))]

@@ -11,17 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from mrtools.decode.beam import beam_search
-from mrtools.decode.choice import BATCH_CHANNELS
 from mrtools.decode.greedy import Greedy, Hypothesis
+from mrtools.decode.logits import BATCH_CHANNELS
 from mrtools.models.devices import side_by_side
-from mrtools.models.mismatch import warn_of_mismatch
+from mrtools.models.input_checks import swap_check, warn_of_mismatch
 from mrtools.models.model import Model
-from mrtools.models.sides import swap_check
-from mrtools.models.symbols import MAX_PIECES, by_length
+from mrtools.models.symbols import MAX_SUBWORDS, by_length
 from mrtools.stream.block import MAX_BYTES, MAX_TOKENS, Block
+from mrtools.stream.checks.swaps import SwapCheck
 from mrtools.stream.column import Column
 from mrtools.stream.output import Output, lines_read
-from mrtools.stream.swaps import SwapCheck
 from mrtools.stream.tags import Change
 from mrtools.text.characters import CLASSES, WIDE
 from mrtools.text.preparation import Form, words_of, write_out
@@ -37,7 +36,7 @@ class Translation(NamedTuple):
 @dataclass(frozen=True)
 class Translator:
     model: Model
-    k: int | None = None  # in pieces; None reads the whole sentence first
+    k: int | None = None  # in subwords; None reads the whole sentence first
     beam: int = 1
     rate: Fraction | None = None  # by default the model's
 
@@ -46,11 +45,11 @@ class Translator:
             raise ValueError("beam search needs the whole sentence")
 
     def translate(self, sentences: Sequence[Sequence[str]]) -> list[Translation | None]:
-        """None for a sentence of over MAX_PIECES pieces."""
+        """None for a sentence of over MAX_SUBWORDS subwords."""
         split = self.split_sources(sentences)
-        sources = [[piece for word in words for piece in word] for words in split]
+        sources = [[subword for word in words for subword in word] for words in split]
         results: list[Translation | None] = [None if source else Translation([], []) for source in sources]
-        rows = [row for row, source in enumerate(sources) if 0 < len(source) <= MAX_PIECES]
+        rows = [row for row, source in enumerate(sources) if 0 < len(source) <= MAX_SUBWORDS]
         network = self.model.network
         budget = int(BATCH_CHANNELS[network.device.type] / network.architecture.width / self.beam**0.5)
         batches = [
@@ -59,7 +58,7 @@ class Translator:
 
         def work(batch: list[int]) -> None:
             for row, hypothesis in zip(batch, self._search([sources[row] for row in batch]), strict=True):
-                ends, words = list(accumulate(map(len, split[row]))), list(self.model.target.words(hypothesis.pieces))
+                ends, words = list(accumulate(map(len, split[row]))), list(self.model.target.words(hypothesis.subwords))
                 delays = [bisect_left(ends, hypothesis.reads[position]) + 1 for _, position in words]
                 results[row] = Translation([word for word, _ in words], delays)
 
@@ -73,8 +72,8 @@ class Translator:
             return [list(map(vocabulary.split, words)) for words in sentences]
         distinct = list({word for words in sentences for word in words})
         tokens = zip(distinct, tokenize("\n".join(distinct)).split("\n"), strict=False)
-        subwords = {word: vocabulary.encode(own.split(" ")) for word, own in tokens}
-        return [[subwords[word] for word in words] for words in sentences]
+        encoded = {word: vocabulary.encode(own.split(" ")) for word, own in tokens}
+        return [[encoded[word] for word in words] for words in sentences]
 
     def start(self, sentences: int) -> Greedy:
         return Greedy(self.model, self.k, self.rate or self.model.rate, sentences)
@@ -82,7 +81,7 @@ class Translator:
     def _search(self, sources: list[list[int]]) -> list[Hypothesis]:
         if self.beam > 1:
             found = zip(beam_search(self.model, sources, self.beam), sources, strict=True)
-            return [Hypothesis(pieces, [len(source)] * (len(pieces) + 1)) for pieces, source in found]
+            return [Hypothesis(subwords, [len(source)] * (len(subwords) + 1)) for subwords, source in found]
         search = self.start(len(sources))
         search.advance(sources)
         return search.hypotheses

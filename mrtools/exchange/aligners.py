@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from mrtools.exchange.records import FileFault, Record, Request, choose_columns, numbered
-from mrtools.stream.tables import Row
+from mrtools.stream.checks.tables import Row
 
 _NAMES = "source", "target", "links"
 _A3_WORD = re.compile(r"([^ ]+) \(\{([\d ]*)\}\) *", re.ASCII)

@@ -14,8 +14,8 @@ from mrtools.exchange.jsonl import read_jsonl
 from mrtools.exchange.records import FileFault, Record, Request
 from mrtools.exchange.spreadsheet import read_table
 from mrtools.exchange.tmx import read_tmx
+from mrtools.stream.checks.tables import Row
 from mrtools.stream.files import BATCH_BYTES, MAX_LINE_BYTES, decompressed
-from mrtools.stream.tables import Row
 
 _LINE_READERS: dict[str, Callable[[Iterator[str], Request], Iterator[Record]]] = {
     "csv": partial(read_table, quoted=True),

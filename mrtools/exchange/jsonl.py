@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import Any
 
 from mrtools.exchange.records import FileFault, Record, Request, choose_columns, listed, numbered
-from mrtools.stream.tables import HEAD_LINES, as_table, flatten
+from mrtools.stream.checks.tables import HEAD_LINES, as_table, flatten
 
 Parsed = tuple[int, str, dict[str, Any] | str]  # a line's number, its text, and its values or its fault
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from mrtools.notices import notify_once
-from mrtools.stream.tables import Row, links_column, text_columns
+from mrtools.runtime.notices import notify_once
+from mrtools.stream.checks.tables import Row, links_column, text_columns
 
 
 @dataclass(frozen=True)

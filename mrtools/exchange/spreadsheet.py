@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from mrtools.exchange.records import Record, Request, choose_columns, is_number, matches
-from mrtools.notices import notify_once
+from mrtools.runtime.notices import notify_once
+from mrtools.stream.checks.tables import HEAD_LINES, Row, dialect, find_delimiter, header_of, is_blank, usual_width
 from mrtools.stream.files import MAX_LINE_BYTES
-from mrtools.stream.tables import HEAD_LINES, Row, dialect, find_delimiter, header_of, is_blank, usual_width
 
 
 def read_table(lines: Iterator[str], request: Request, quoted: bool) -> Iterator[Record]:

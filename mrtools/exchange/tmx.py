@@ -7,7 +7,7 @@ from typing import NamedTuple, NoReturn
 from xml.parsers import expat
 
 from mrtools.exchange.records import FileFault, Record, Request, listed
-from mrtools.stream.tables import HEAD_LINES
+from mrtools.stream.checks.tables import HEAD_LINES
 
 _CODES = {"bpt", "ept", "it", "ph", "ut"}  # hold the formatting of the original document, not text
 _BREAK = re.compile(r"<br\b|\\(?:n|line|par|tab)\b|^(?:lb|x-tab)$", re.IGNORECASE)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mrtools.kernels import kernel
+from mrtools.runtime.kernels import kernel
 from mrtools.stream.block import MAX_TOKENS, Block
 from mrtools.stream.column import Ints, Mask, offsets_of
 from mrtools.stream.links import Links
@@ -63,7 +63,7 @@ class Histogram(NamedTuple):
         cells = links.target * _WIDTH + _GROUP_STARTS[groups][links.line] + links.source
         return cls(cells, np.ones_like(cells))
 
-    def leads(self, rate: Fraction) -> Ints:
+    def is_main(self, rate: Fraction) -> Ints:
         """For each group of lengths, the number of words with each lead. Negative leads count as 0."""
         target, column = np.divmod(self.cells, _WIDTH)
         group = np.searchsorted(_GROUP_STARTS, column, "right") - 1

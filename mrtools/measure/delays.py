@@ -9,8 +9,8 @@ import regex
 
 from mrtools.errors import DataError
 from mrtools.measure.latency import Latency, latency
+from mrtools.measure.normalise import join_subwords, subword_marker
 from mrtools.measure.quality import mostly_unsegmented
-from mrtools.measure.spelling import join_subwords, subword_marker
 from mrtools.measure.translations import Sentence, Timing
 from mrtools.text.characters import WIDE_CHARACTERS
 from mrtools.text.preparation import words_of

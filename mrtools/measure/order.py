@@ -14,7 +14,7 @@ from mrtools.measure import anticipation
 from mrtools.measure.anticipation import LENGTH_EDGES, Histogram, LastLinks
 from mrtools.measure.means import Mean, Scores, moments
 from mrtools.measure.ranks import rank_correlations
-from mrtools.notices import logger
+from mrtools.runtime.notices import logger
 from mrtools.stream.block import MAX_TOKENS, Block, Rules
 from mrtools.stream.column import Ints, Mask
 from mrtools.stream.files import Batch
@@ -145,7 +145,7 @@ def signed_summary(totals: Totals, settings: Settings, skipped: int) -> dict[str
 
 
 def _leads(totals: Totals, settings: Settings) -> Ints:
-    return totals.links.leads(settings.rate or totals.emission_rate or Fraction(1))  # no text, no words to count
+    return totals.links.is_main(settings.rate or totals.emission_rate or Fraction(1))  # no text, no words to count
 
 
 def _measures(row: Ints, leads: Ints, settings: Settings) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 
 from mrtools.errors import DataError
-from mrtools.measure.spelling import is_tokenised, plain
+from mrtools.measure.normalise import is_tokenised, plain
 from mrtools.stream.column import Ints
 from mrtools.stream.survey import SAMPLE_PAIRS
 from mrtools.text.detokenize import detokenize

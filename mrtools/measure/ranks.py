@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from mrtools.kernels import helper, kernel
 from mrtools.measure.means import Scores
+from mrtools.runtime.kernels import helper, kernel
 from mrtools.stream.block import MAX_TOKENS
 from mrtools.stream.column import Ints, Mask
 from mrtools.stream.links import Links

@@ -8,7 +8,7 @@ import regex
 
 from mrtools.errors import DataError
 from mrtools.measure.translations import File
-from mrtools.notices import logger
+from mrtools.runtime.notices import logger
 from mrtools.stream.survey import SAMPLE_PAIRS
 from mrtools.text.characters import UNSPACED_LETTERS
 

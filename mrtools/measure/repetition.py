@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mrtools import __version__
-from mrtools.kernels import helper, kernel
 from mrtools.measure.means import Scores
+from mrtools.runtime.kernels import helper, kernel
 from mrtools.stream.column import Ints
 from mrtools.stream.tokens import Tokens
 

@@ -10,11 +10,11 @@ from mrtools import __version__
 from mrtools.errors import DataError
 from mrtools.measure.delays import latencies, latency_signature, timings_of
 from mrtools.measure.latency import Latency
+from mrtools.measure.normalise import plain
 from mrtools.measure.quality import RESAMPLES, SEED, Scorer, interval, p_value
 from mrtools.measure.references import check_sources, references_in
-from mrtools.measure.spelling import plain
 from mrtools.measure.translations import File, Sentence, Timing, files_of, sentences_of
-from mrtools.notices import logger
+from mrtools.runtime.notices import logger
 from mrtools.stream.block import Block
 from mrtools.stream.files import Batch
 

@@ -8,8 +8,8 @@ from math import inf
 from typing import Any, Literal, NamedTuple
 
 from mrtools.errors import DataError
-from mrtools.stream.advice import Head, json_record
 from mrtools.stream.block import Block, Rules
+from mrtools.stream.checks.advice import Head, json_record
 from mrtools.stream.files import Batch
 from mrtools.stream.reader import read_blocks
 from mrtools.text.spacing import restore

@@ -5,8 +5,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from mrtools.kernels import kernel
-from mrtools.lanes import LANES, Floats, add_up, load, store, zeros
+from mrtools.runtime.kernels import kernel
+from mrtools.runtime.simd import LANES, Floats, add_up, load, store, zeros
 
 _Strided = tuple[Floats, tuple[int, ...]]  # a tensor's memory from its first number, and its strides
 

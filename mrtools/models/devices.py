@@ -10,7 +10,7 @@ from contextlib import suppress
 import torch
 
 from mrtools.errors import DataError
-from mrtools.parallel import Item, Result, usable_cores
+from mrtools.runtime.parallel import Item, Result, usable_cores
 
 CPU = torch.device("cpu")
 _MOST_WORKERS = 4

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from mrtools.models.products import linear
+from mrtools.models.linear import linear
 from mrtools.models.transformer import Architecture, Dropout, Transformer, padding_mask
 
 SLOT_COUNTS = 256  # a gap gets from 0 to 255 slots

@@ -14,10 +14,10 @@ from torch import Tensor
 
 from mrtools.errors import DataError
 from mrtools.models.devices import choose_precision, side_by_side
-from mrtools.models.products import linear
+from mrtools.models.linear import linear
 from mrtools.models.symbols import by_length, pad
 
-MAX_PIECES = 4000  # in a sentence; memory grows with the square
+MAX_ENCODER_SUBWORDS = 4000  # in a sentence; memory grows with the square
 _BATCH_PIECES = {"cpu": 1024, "cuda": 16384}
 # The hub has given owners to the models that once had a bare name. A cache or a mirror may know either name.
 _OWNERS = {"bert-": "google-bert", "distil": "distilbert", "(xlm-)?roberta-": "FacebookAI", "albert-": "albert"}

@@ -14,12 +14,12 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from mrtools.atomic import check_own, half_replaced, head_of, replace_files
 from mrtools.errors import DataError
 from mrtools.models.devices import CPU, choose_precision
 from mrtools.models.model import Kind, Model, build
 from mrtools.models.transformer import Architecture, Stack
 from mrtools.models.vocabulary import Vocabulary
+from mrtools.runtime.atomic import check_own, half_replaced, head_of, replace_files
 from mrtools.text.preparation import Form
 
 FORMAT = 2

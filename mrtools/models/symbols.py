@@ -10,7 +10,7 @@ from torch import Tensor
 SPECIALS = "<s>", "<pad>", "</s>", "<unk>"
 BOS, PAD, EOS, UNK = range(4)
 POSITIONS = 1024
-MAX_PIECES = POSITIONS - 2  # which leaves room for <s> and </s>
+MAX_SUBWORDS = POSITIONS - 2  # which leaves room for <s> and </s>
 
 
 def pad(sentences: Sequence[Sequence[int]], device: torch.device | None = None, filler: int = PAD) -> Tensor:

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mrtools.models.attention import attend
-from mrtools.models.products import linear
+from mrtools.models.linear import linear
 from mrtools.models.symbols import PAD, POSITIONS
 
 Dropout = Callable[[Tensor], Tensor]  # gives the factors to multiply a tensor by

@@ -104,7 +104,7 @@ class Vocabulary:
         return [text.replace(_STAND_IN.encode(), _MARK.encode()) for text in written]
 
     @cached_property
-    def barred(self) -> list[int]:
+    def banned_ids(self) -> list[int]:
         """Symbols that a model may not write: markers, fairseq's padding words, and what would break a line."""
         breaking = (n for n, text in enumerate(self.spellings) if re.search(rb"[\0\t\n\r]|^madeupword\d{4} ?$", text))
         return [BOS, PAD, UNK, *breaking]
@@ -119,7 +119,7 @@ class Vocabulary:
         return [self.spm is None or text.startswith(b" ") for text in self.spellings]
 
     @cached_property
-    def stops(self) -> frozenset[int]:
+    def terminal_ids(self) -> frozenset[int]:
         texts = (text.decode(errors="replace").strip(" ") for text in self.spellings)
         return frozenset(
             number for number, text in enumerate(texts) if text and all(CLASSES[ord(c)] & TERMINAL for c in text)
@@ -141,7 +141,7 @@ class Vocabulary:
         return text.islower()
 
     @cached_property
-    def fragile(self) -> frozenset[int]:
+    def byte_and_unk_ids(self) -> frozenset[int]:
         """Symbols for text that the model does not know, which editing must leave alone: <unk> and single bytes."""
         return frozenset([UNK, *(number for number, symbol in enumerate(self.symbols) if _BYTE.fullmatch(symbol))])
 

@@ -8,7 +8,7 @@ import regex
 from wcwidth import wcswidth
 
 from mrtools.chunk.reorder import reorder_block
-from mrtools.notices import escape_controls
+from mrtools.runtime.notices import escape_controls
 from mrtools.stream.block import Block
 from mrtools.stream.order import parse_order
 from mrtools.stream.tokens import split_tokens

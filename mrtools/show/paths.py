@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from mrtools.atomic import check_folder, head_of
 from mrtools.errors import DataError
+from mrtools.runtime.atomic import check_folder, head_of
 
 
 def name_streams(arguments: Sequence[str]) -> dict[str, str]:

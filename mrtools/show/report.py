@@ -9,7 +9,7 @@ import numpy as np
 
 from mrtools.measure.means import Mean
 from mrtools.measure.order import Settings, by_length, summarise
-from mrtools.notices import escape_controls
+from mrtools.runtime.notices import escape_controls
 from mrtools.show import plots, svg
 from mrtools.show.grid import grids_of
 from mrtools.show.profile import FEWEST_LINKS, LARGEST_CHUNK, LONGEST_EXAMPLE, ORDERS, TAU_BINS, Profile

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from html import escape
 from itertools import groupby
 
-from mrtools.notices import escape_controls
+from mrtools.runtime.notices import escape_controls
 from mrtools.show.grid import Grid, label, width
 
 COLOURS = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7f7f7f", "#6a3d9a"

@@ -2,7 +2,7 @@
 
 from itertools import groupby, zip_longest
 
-from mrtools.notices import escape_controls
+from mrtools.runtime.notices import escape_controls
 from mrtools.show.grid import Grid, graphemes, label, width
 
 _LINK, _INSIDE, _OUTSIDE = "##", "::", ". "  # ASCII, which has one width on every terminal

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mrtools.kernels import helper, kernel
+from mrtools.runtime.kernels import helper, kernel
 
 Bytes = NDArray[np.uint8]
 Ints = NDArray[np.int64]

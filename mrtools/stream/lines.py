@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mrtools.kernels import helper, kernel
+from mrtools.runtime.kernels import helper, kernel
 from mrtools.stream.column import (
     SPACE,
     Bytes,

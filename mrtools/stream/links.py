@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mrtools.kernels import kernel
+from mrtools.runtime.kernels import kernel
 from mrtools.stream.column import (
     MAX_NUMBER,
     NUMBER_BITS,

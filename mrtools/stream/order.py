@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from mrtools.kernels import kernel
+from mrtools.runtime.kernels import kernel
 from mrtools.stream.column import SPACE, Bytes, Column, Ints, put_byte, put_number
 
 NEW = -1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mrtools.kernels import kernel
+from mrtools.runtime.kernels import kernel
 from mrtools.stream.column import Column, Ints, Mask, read_number
 from mrtools.stream.lines import Lines
 

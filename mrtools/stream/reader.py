@@ -7,13 +7,13 @@ from typing import TypeVar
 import numpy as np
 
 from mrtools.errors import DataError
-from mrtools.parallel import ordered_map
-from mrtools.stream.advice import Head
+from mrtools.runtime.parallel import ordered_map
 from mrtools.stream.block import Block, Rules
+from mrtools.stream.checks.advice import Head
+from mrtools.stream.checks.foreign import watch
+from mrtools.stream.checks.malformed import explain, find_faults
 from mrtools.stream.column import choose
-from mrtools.stream.faults import explain, find_faults
 from mrtools.stream.files import Batch
-from mrtools.stream.foreign import watch
 from mrtools.stream.lines import Lines
 
 Result = TypeVar("Result")

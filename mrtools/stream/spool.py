@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from mrtools.errors import DataError
-from mrtools.parallel import ordered_map
+from mrtools.runtime.parallel import ordered_map
 from mrtools.stream.block import Block, Rules
 from mrtools.stream.column import Ints
 from mrtools.stream.lines import Lines
@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 
 
 @contextmanager
-def keep_failure() -> Iterator[None]:
+def tempfile_errors() -> Iterator[None]:
     """Around writing to a temporary file."""
     try:
         yield
@@ -65,7 +65,7 @@ class Spool:
 
     def _write(self, data: bytes) -> int:
         start = self._file.tell()
-        with keep_failure():
+        with tempfile_errors():
             self._file.write(data)
             self._file.flush()
         return start

@@ -7,8 +7,8 @@ import numpy as np
 
 from mrtools.errors import DataError
 from mrtools.stream.block import Block
+from mrtools.stream.checks.drift import Drift
 from mrtools.stream.column import Column
-from mrtools.stream.drift import Drift
 
 SAMPLE_PAIRS = 1000
 _SAMPLE_BYTES = 1000

@@ -3,7 +3,7 @@
 import numpy as np
 import regex
 
-from mrtools.kernels import helper
+from mrtools.runtime.kernels import helper
 from mrtools.stream.column import Bytes
 
 # Scripts written without spaces between words. U+30FC lengthens a kana but belongs to no script.

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mrtools.notices import Progress, no_progress
-from mrtools.parallel import in_processes
+from mrtools.runtime.notices import Progress, no_progress
+from mrtools.runtime.parallel import in_processes
 from mrtools.stream.block import Block, Rules
 from mrtools.stream.files import Batch
 from mrtools.stream.reader import map_blocks

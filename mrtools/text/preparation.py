@@ -6,7 +6,7 @@ from enum import StrEnum
 import numpy as np
 import regex
 
-from mrtools.notices import notify_once
+from mrtools.runtime.notices import notify_once
 from mrtools.stream.block import Block
 from mrtools.stream.column import Mask
 from mrtools.stream.lines import Lines

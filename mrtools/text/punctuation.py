@@ -3,7 +3,7 @@
 import numpy as np
 import regex
 
-from mrtools.kernels import helper, kernel
+from mrtools.runtime.kernels import helper, kernel
 from mrtools.stream.column import SPACE, Bytes, Column, Ints, Mask, concatenate, differ, starts_with
 from mrtools.stream.tokens import Tokens
 from mrtools.text.characters import (

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mrtools.kernels import helper, kernel
+from mrtools.runtime.kernels import helper, kernel
 from mrtools.stream.column import SPACE, Bytes, Column, Ints, Mask, as_array, choose, put_byte, put_bytes, starts_with
 from mrtools.stream.lines import Lines, shield_edges
 from mrtools.stream.tokens import Tokens, split_tokens

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mrtools.kernels import helper, kernel
+from mrtools.runtime.kernels import helper, kernel
 from mrtools.stream.column import Bytes, Column, Ints, Mask, as_array, concatenate, offsets_of, starts_with
 from mrtools.stream.tokens import Tokens
 from mrtools.text.characters import CLASSES, UNSPACED, class_at, class_before
@@ -71,7 +71,7 @@ def _is_unspaced(tokens: Column, token: int, classes: Bytes) -> bool:
     return bool((before | class_at(tokens.data, tokens.starts[token], classes)) & UNSPACED)
 
 
-def join_pieces(candidate: list[str], reference: list[str]) -> tuple[str, str]:
+def join_subwords(candidate: list[str], reference: list[str]) -> tuple[str, str]:
     """Both as running words. The reference shows whether they are SentencePiece's; a mark on its own is a word."""
     if reference and reference[0].startswith(OPENS) and reference != [OPENS]:
         one, other = (" ".join(filter(None, "".join(side).split(OPENS))) for side in (candidate, reference))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import regex
 
-from mrtools.kernels import kernel
+from mrtools.runtime.kernels import kernel
 from mrtools.stream.column import SPACE, Bytes, Column, Mask
 from mrtools.text.characters import CLASSES, UNSPACED, UNSPACED_LETTERS, read_character
 from mrtools.text.subwords import has_subwords

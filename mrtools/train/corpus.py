@@ -15,17 +15,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mrtools.errors import DataError
-from mrtools.models.mismatch import warn_of_mismatch
+from mrtools.models.input_checks import swap_check, warn_of_mismatch
 from mrtools.models.model import Model
-from mrtools.models.sides import swap_check
-from mrtools.models.symbols import MAX_PIECES
+from mrtools.models.symbols import MAX_SUBWORDS
 from mrtools.models.vocabulary import Vocabulary
-from mrtools.notices import Progress, no_progress
+from mrtools.runtime.notices import Progress, no_progress
 from mrtools.stream.block import Block, Rules
 from mrtools.stream.column import Ints, offsets_of
 from mrtools.stream.files import Batch
 from mrtools.stream.output import tally_of
-from mrtools.stream.spool import Spool, keep_failure
+from mrtools.stream.spool import Spool, tempfile_errors
 from mrtools.stream.survey import Survey
 from mrtools.text.corpus import KeptCorpus, keep_corpus
 from mrtools.text.preparation import Form, Forms, keep_clause_spaces, prepare
@@ -97,13 +96,13 @@ def read_corpus(
             min(HELD_OUT / survey.pairs, HELD_OUT_SHARE) if dev is None and survey.pairs >= FEWEST_TO_HOLD_OUT else 0
         )
         tally, digest, lengths = Counter[str](), hashlib.sha256(), array("q")
-        with keep_failure(), tempfile.TemporaryFile() as file:
+        with tempfile_errors(), tempfile.TemporaryFile() as file:
             for block in progress(spool.map(lambda block: block, 1), "numbering pieces", len(spool)):
                 tally.update(tally_of(block))
                 pieces = array("i")
                 for pair in _pairs(block):
                     x, y = source.encode(pair[0]), target.encode(pair[1])
-                    if max(len(x), len(y)) > MAX_PIECES:
+                    if max(len(x), len(y)) > MAX_SUBWORDS:
                         tally["too_long"] += 1
                     elif share and zlib.crc32(" ".join(pair[0]).encode()) < share * 2**32:
                         tally["held_out"] += 1
@@ -115,7 +114,7 @@ def read_corpus(
                 file.write(pieces)
             if not lengths:
                 raise DataError(
-                    f"the input has no pairs to learn from: all are held out or have over {MAX_PIECES:,} pieces"
+                    f"the input has no pairs to learn from: all are held out or have over {MAX_SUBWORDS:,} pieces"
                 )
             file.flush()
             mapped = np.asarray(np.memmap(file, np.int32, "r"))

@@ -16,15 +16,15 @@ from mrtools.errors import DataError
 from mrtools.measure.quality import Scorer
 from mrtools.models.model import Model
 from mrtools.models.transformer import Dropout, Transformer
-from mrtools.notices import Progress, logger, no_progress
+from mrtools.runtime.notices import Progress, logger, no_progress
 from mrtools.stream.column import Ints
 from mrtools.train.batches import Batches
 from mrtools.train.corpus import Corpus
+from mrtools.train.distributed import Distributed
 from mrtools.train.dropout import Masks
 from mrtools.train.optimiser import Optimiser
 from mrtools.train.settings import Plan
-from mrtools.train.team import Team
-from mrtools.train.workspace import Standing, Workspace
+from mrtools.train.workspace import TrainState, Workspace
 
 LOG_STEPS, CHECKPOINT_SECONDS = 50, 300
 LARGEST_GRADIENT = 1.0
@@ -48,7 +48,7 @@ class Task(Protocol):
 
 
 @dataclass
-class Outcome(Standing):
+class Outcome(TrainState):
     """With the dev scores that the best one must be compared with."""
 
     start_bleu: float | None = None
@@ -59,7 +59,7 @@ class Trainer:
     """The task's network holds the running mean of the weights. A copy in the working precision does the learning."""
 
     def __init__(
-        self, task: Task, batches: Batches, plan: Plan, team: Team, precision: torch.dtype, parts: int
+        self, task: Task, batches: Batches, plan: Plan, team: Distributed, precision: torch.dtype, parts: int
     ) -> None:
         """Each process takes its share of a batch in `parts`, which changes memory use and not the result."""
         self.task, self.batches, self.plan, self.team, self.parts = task, batches, plan, team, parts
@@ -113,7 +113,7 @@ class Trainer:
         plan, state = self.plan, self.optimiser.state
         judge = _judge(self.task) if workspace else None
         start_bleu = judge() if judge and fine_tuning else None  # before a checkpoint replaces the starting weights
-        standing = self.team.leaders(workspace.resume(recipe, state) if workspace else Standing())
+        standing = self.team.leaders(workspace.resume(recipe, state) if workspace else TrainState())
         for tensor in state.values():
             self.team.copy_leader(tensor)
         if workspace and standing.step:
@@ -145,7 +145,7 @@ class Trainer:
         return Outcome(**asdict(standing), start_bleu=start_bleu, unedited_bleu=unedited_bleu)
 
     def _validate(
-        self, workspace: Workspace, standing: Standing, judge: Callable[[], float] | None
+        self, workspace: Workspace, standing: TrainState, judge: Callable[[], float] | None
     ) -> dict[str, float]:
         """Of equal models the later is kept, so a run whose BLEU is still 0 goes on; without a dev set, the last."""
         bleu = judge() if judge else None

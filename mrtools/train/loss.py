@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from mrtools.models.products import linear
+from mrtools.models.linear import linear
 
 IGNORED = -1
 _SCORES_AT_ONCE = {"cpu": 1 << 21, "cuda": 1 << 27}

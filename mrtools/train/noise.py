@@ -27,11 +27,11 @@ def thin(target: Pieces, random: Random) -> Pieces:
     return [piece for position, piece in enumerate(target) if position in kept]
 
 
-class Faults:
+class DraftNoise:
     """The faults of a reordered draft. All that it knows of the language comes from counting in `targets`."""
 
     def __init__(self, targets: Sequence[Pieces], vocabulary: Vocabulary) -> None:
-        self._vocabulary, self._stops = vocabulary, vocabulary.stops
+        self._vocabulary, self._stops = vocabulary, vocabulary.terminal_ids
         self._function = self._most_frequent(Counter(piece for target in targets for piece in target))
         # Runs of function pieces, inside sentences and at their ends, as often as they occur.
         self._endings: tuple[list[Pieces], list[Pieces]] = [], []
@@ -107,7 +107,7 @@ class Faults:
     def _most_frequent(self, counts: Counter[int]) -> set[int]:
         chosen, left = set(), FUNCTION_SHARE * counts.total()
         for piece, count in counts.most_common(max(int(FUNCTION_SYMBOLS * len(self._vocabulary)), 10)):
-            if left > 0 and piece not in self._vocabulary.fragile:
+            if left > 0 and piece not in self._vocabulary.byte_and_unk_ids:
                 chosen.add(piece)
             left -= count
         return chosen - self._stops

@@ -17,11 +17,11 @@ from typing import Any
 import safetensors
 from torch import Tensor
 
-from mrtools.atomic import check_own, head_of, remove_drafts, replacing
 from mrtools.errors import DataError
 from mrtools.models import storage
 from mrtools.models.model import Model
-from mrtools.notices import logger
+from mrtools.runtime.atomic import check_own, head_of, remove_drafts, replacing
+from mrtools.runtime.notices import logger
 
 FORMAT = 1
 _CHECKPOINT, _LOG, _KEY = "checkpoint.safetensors", "log.jsonl", "mrtools_checkpoint"
@@ -34,7 +34,7 @@ _NO_LOCKS = errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP
 
 
 @dataclass
-class Standing:
+class TrainState:
     step: int = 0
     best_step: int = 0
     best_bleu: float | None = None
@@ -108,9 +108,9 @@ class Workspace:
         for name in self._own_files():
             (self.folder / name).unlink(missing_ok=True)
 
-    def resume(self, recipe: dict[str, Any], state: dict[str, Tensor]) -> Standing:
+    def resume(self, recipe: dict[str, Any], state: dict[str, Tensor]) -> TrainState:
         """Fill `state` from the checkpoint of a run with the same `recipe`, if there is one."""
-        self._recipe, standing = json.loads(json.dumps(recipe, default=str)), Standing()
+        self._recipe, standing = json.loads(json.dumps(recipe, default=str)), TrainState()
         self._check_folder()
         if self._holds_checkpoint():
             try:
@@ -125,7 +125,7 @@ class Workspace:
         self._log.truncate(min(standing.log_size, self._log.seek(0, 2)))
         return standing
 
-    def _read(self, path: Path, state: dict[str, Tensor]) -> Standing:
+    def _read(self, path: Path, state: dict[str, Tensor]) -> TrainState:
         try:
             with safetensors.safe_open(path, "pt") as file:
                 saved = json.loads(file.metadata()[_KEY])
@@ -136,7 +136,7 @@ class Workspace:
                         f"{self.destination}: holds an unfinished run that differs in {', '.join(changed)}; {_RESTART}"
                     )
                 standing, tensors = (
-                    Standing(**saved["standing"]),
+                    TrainState(**saved["standing"]),
                     {name: file.get_tensor(name).view_as(state[name]) for name in state},
                 )
             if "crc32" in saved:
@@ -154,7 +154,7 @@ class Workspace:
     def log(self, entry: dict[str, Any]) -> None:
         self._log.write(json.dumps(entry).encode() + b"\n")
 
-    def save_checkpoint(self, standing: Standing, state: dict[str, Tensor]) -> None:
+    def save_checkpoint(self, standing: TrainState, state: dict[str, Tensor]) -> None:
         self._check_folder()
         standing.log_size = self._log.seek(0, 2)
         saved = {"format": FORMAT, "recipe": self._recipe, "standing": asdict(standing), "crc32": _checksums(state)}

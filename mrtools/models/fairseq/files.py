@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 
 import torch
 
-from mrtools.atomic import check_own, half_replaced, head_of, replace_files
 from mrtools.errors import DataError
 from mrtools.models.fairseq.options import Unsupported, from_architecture, model_options, to_architecture
 from mrtools.models.fairseq.weights import give_weights, take_weights
 from mrtools.models.model import Model, build
 from mrtools.models.symbols import SPECIALS
 from mrtools.models.vocabulary import Vocabulary
+from mrtools.runtime.atomic import check_own, half_replaced, head_of, replace_files
 
 CHECKPOINT = "model.pt"
 _HISTORY = [{"criterion_name": "", "optimizer_name": "", "lr_scheduler_state": {}, "num_updates": 0}]  # no run's

@@ -1,0 +1,1 @@
+"""Choosing the refined pairs to keep: scorers, guards and selection (docs/refinement.md)."""

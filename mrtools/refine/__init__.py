@@ -1,0 +1,1 @@
+"""Refining reordered targets with a Levenshtein transformer (docs/refinement.md)."""

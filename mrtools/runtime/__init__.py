@@ -1,0 +1,1 @@
+"""Plumbing for every stage: compiled kernels, SIMD, threads, atomic files and messages."""

@@ -1,0 +1,145 @@
+"""Which lines are malformed, and what to tell the user about one."""
+
+import re
+from enum import IntEnum
+
+import numpy as np
+
+from mrtools.stream.block import Block
+from mrtools.stream.checks.advice import Head
+from mrtools.stream.checks.foreign import explain_file
+from mrtools.stream.column import MAX_NUMBER, Ints, Mask
+from mrtools.stream.files import Batch
+from mrtools.stream.links import parse_links
+from mrtools.stream.tokens import split_tokens
+
+GOLD_STAGE = "gold"  # of the file whose links mr-aer --one-based counts from 1
+SCORE = re.compile(rb" *-?[01](\.\d+)? *")
+
+
+class Fault(IntEnum):
+    ENCODING = 1
+    NO_TAB = 2
+    LINKS = 3
+    NO_LINKS = 4
+    CHUNKS = 5
+    UNORDERED = 6
+    NO_REF = 7
+    SCORE = 8
+
+
+def find_faults(block: Block, data: bytes) -> Ints:
+    """For each line, its first Fault, or 0. A line tagged `mr:skip` has none: it is only copied."""
+    rules, width = block.rules, block.lines.width
+    tests = {
+        Fault.ENCODING: _undecodable(data, len(block)),
+        Fault.NO_TAB: (width == 1) & (block.source.counts > 0) & (rules.bare is None),
+        Fault.LINKS: block.bad_links,
+        Fault.NO_LINKS: block.workable & (width == 2) & (rules.needs in ("links", "chunks")),
+        Fault.CHUNKS: block.workable & block.bad_chunks,
+    }
+    if rules.bare == "sentence" and b" ||| " in data:
+        tests[Fault.NO_TAB] = (width == 1) & np.array([b" ||| " in text for text in block.lines.source.to_list()], bool)
+    if rules.needs == "order" and block.chunks:
+        lines, falls = block.target.lines, np.diff(block.chunks.target) < 0
+        unordered = np.bincount(lines[1:][falls & (np.diff(lines) == 0)], minlength=len(block)) > 0
+        tests[Fault.UNORDERED] = block.workable & unordered
+    if rules.needs == "ref":
+        scores, scored = block.lines.tag("bertscore")
+        tests[Fault.NO_REF] = block.workable & ~block.lines.tag("ref")[1]
+        tests[Fault.SCORE] = scored & np.array([not SCORE.fullmatch(text) for text in scores.to_list()], bool)
+    return np.select(list(tests.values()), list(tests)) * ~block.skipped
+
+
+def explain(block: Block, row: int, fault: int, batch: Batch, head: Head) -> str:
+    """The whole message. `head` is the start of the line's file."""
+    number = int(block.numbers[row])
+    line = batch.data.split(b"\n", row + 1)[row]
+    foreign = fault in (Fault.NO_TAB, Fault.LINKS) or (fault == Fault.ENCODING and head.utf16)
+    if foreign and (message := explain_file(head, batch, number, line, block.rules)):
+        return message
+    return f"{block.name}:{number}: {_explain_line(block, row, fault, line, head)}"
+
+
+def _explain_line(block: Block, row: int, fault: int, line: bytes, head: Head) -> str:
+    match fault:
+        case Fault.ENCODING:
+            return _encoding_fault(line)
+        case Fault.NO_TAB if b"|||" in line:
+            return f"no tab, but fast_align's '|||'; convert it with: {head.command('fast-align')}"
+        case Fault.NO_TAB:
+            return "no tab between source and target; join two files with: paste src tgt"
+        case Fault.LINKS:
+            return _explain_links(block, row, line, head)
+        case Fault.NO_LINKS:
+            return "no column 3 with links; run mr-align first, or paste links there"
+        case Fault.UNORDERED:
+            return "the chunks are not in source order; run mr-reorder first"
+        case Fault.NO_REF:
+            return "no mr:ref to score against; run mr-reorder or mr-refine first"
+        case Fault.SCORE:
+            return "mr:bertscore is not a number like 0.9123"
+    written, present = block.lines.tag("chunks")
+    if not present[row]:
+        return "no mr:chunks tag; run mr-chunk first"
+    return (
+        f"mr:chunks {_quote(written.at(row))} does not divide {block.source.counts[row]} source and "
+        f"{block.target.counts[row]} target tokens into chunks; if the text was edited, run mr-chunk again"
+    )
+
+
+def _undecodable(data: bytes, line_count: int) -> Mask:
+    if not _encoding_fault(data):
+        return np.zeros(line_count, bool)
+    return np.array([bool(_encoding_fault(line)) for line in data.split(b"\n")[:-1]])
+
+
+def _encoding_fault(data: bytes) -> str:
+    if b"\0" in data:
+        return r"a NUL byte: UTF-16 (convert with iconv), a zip or tar archive (unpack it), or stray (tr -d '\0')"
+    try:
+        data.decode()
+    except UnicodeDecodeError as error:
+        return f"not UTF-8 (byte {error.start + 1} is 0x{data[error.start]:02x}); convert with iconv -f ... -t UTF-8"
+    return ""
+
+
+def _explain_links(block: Block, row: int, line: bytes, head: Head) -> str:
+    written = split_tokens(block.lines.links.take(slice(row, row + 1)))
+    source, target, _ = parse_links(written)
+    bare, base = block.lines.width[row] == 1, block.rules.base
+    if (source < 0).any():
+        text = _quote(written.text.at(int(source.argmin())))
+        if bare and b"|||" in line:
+            return _explain_line(block, row, Fault.NO_TAB, line, head)
+        if bare:
+            return f"{text} is not a link like 0-1"
+        if b"\r" in line.rstrip(b"\r").replace(b"\r\t", b"\t"):
+            return f"column 3 holds {text}, not links; if CR ends this file's lines, convert with: tr '\\r' '\\n'"
+        return (
+            f"column 3 holds {text}, which is not a link like 0-1; either a sentence has a tab in it, "
+            "or this is a column of your own, which goes after the links: paste src tgt /dev/null ids"
+        )
+    n, m = (MAX_NUMBER - 1,) * 2 if bare else (block.source.counts[row], block.target.counts[row])
+    if base and (zero := np.minimum(source, target) < base).any():
+        link = written.text.at(int(zero.argmax())).decode()[:40]
+        return f"link {link}, but these links were said to count from 1; leave out --one-based"
+    source, target = source - base, target - base
+    first = int(((source >= n) | (target >= m)).argmax())
+    link = written.text.at(first).decode()[:40]
+    if bare:
+        return f"link {link} is past the end of any sentence"
+    side, length = ("source", n) if source[first] >= n else ("target", m)
+    causes, from_one = [], "count from 1" + " (then use --one-based)" * (block.rules.stage == GOLD_STAGE and not base)
+    if min(source.min(), target.min()) > 0 and source.max() <= n and target.max() <= m:
+        causes.append(from_one)
+    if source.max() < m and target.max() < n:
+        causes.append("have source and target swapped")
+    likely = " or ".join(causes) or f"be for other tokens (subwords?), {from_one} or have the sides swapped"
+    return f"link {link}, but the {side} has {length} token{'' if length == 1 else 's'}; the links may {likely}"
+
+
+def _quote(text: bytes) -> str:
+    """Short, and with control characters escaped so that the terminal shows them instead of obeying them."""
+    decoded = text.decode()
+    return repr(decoded if len(decoded) <= 40 else decoded[:40] + "...")

@@ -1,0 +1,160 @@
+"""From a stream and a user's choices to a model in its folder."""
+
+import hashlib
+from collections.abc import Iterable
+from contextlib import closing, nullcontext
+from dataclasses import asdict, dataclass, replace
+from fractions import Fraction
+from pathlib import Path
+
+import torch
+
+from mrtools.errors import DataError
+from mrtools.models import storage
+from mrtools.models.devices import choose_precision
+from mrtools.models.model import Kind, Model, build
+from mrtools.models.transformer import Architecture, Stack
+from mrtools.runtime.notices import Progress, logger, no_progress
+from mrtools.stream.block import Rules
+from mrtools.stream.files import Batch
+from mrtools.train import settings
+from mrtools.train.batches import Batches
+from mrtools.train.corpus import Corpus, read_corpus
+from mrtools.train.distributed import Distributed
+from mrtools.train.levenshtein_task import DELETE_MARGIN, LevenshteinTask, Noise
+from mrtools.train.loop import Outcome, Task, Trainer
+from mrtools.train.settings import SIZES, Plan, Size
+from mrtools.train.translation_task import TranslationTask
+from mrtools.train.workspace import Workspace
+
+_PART_CHANNELS = {"cpu": 1 << 20, "cuda": 1 << 23}  # tokens in one pass, times the model's width
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is None follows from the corpus, the size or the hardware."""
+
+    kind: Kind
+    output: Path
+    overwrite: bool = False
+    size: str | None = None
+    init: Path | None = None
+    vocab_from: Path | None = None
+    vocab_size: int | None = None
+    ks: tuple[int | None, ...] = (None,)
+    rate: Fraction | None = None
+    noise: Noise = "faults"
+    portable: bool = False  # keep to what fairseq can run
+    steps: int | None = None
+    batch_tokens: int | None = None
+    accumulate: int | None = None
+    lr: float | None = None
+    dropout: float | None = None
+    validate_every: int | None = None
+    patience: int | None = None
+    seed: int = 1
+    precision: str = "auto"
+
+
+def train(
+    request: Request,
+    batches: Iterable[Batch],
+    dev: Iterable[Batch] | None,
+    team: Distributed,
+    rules: Rules = Rules("train"),  # noqa: B008 - it is frozen
+    progress: Progress = no_progress,
+) -> tuple[Corpus, Outcome]:
+    lender = storage.load(folder) if (folder := request.init or request.vocab_from) else None
+    start = lender if request.init else None
+    names = storage.file_names(lender)
+    with closing(Workspace(request.output, request.overwrite, names)) if team.is_main else nullcontext() as workspace:
+        corpus = read_corpus(batches, dev, rules, torch.get_num_threads(), lender, request.vocab_size, progress)
+        if team.leaders(corpus.digest) != corpus.digest:
+            raise DataError("the processes have read different corpora; name the same files in each")
+        _note_unmet_options(request, corpus)
+        trainer = prepare(request, corpus, team, start)
+        model = trainer.task.model
+        recipe: dict[str, object] = {
+            "corpus": corpus.digest,
+            "kind": model.kind,
+            "size": asdict(model.network.architecture),
+        }
+        recipe |= {
+            "k": request.ks,
+            "noise": request.noise,
+            "rate": model.rate,
+            "init": start and _digest(start),
+        } | asdict(trainer.plan)
+        return corpus, trainer.run(workspace, recipe, progress, _same_job(request, start))
+
+
+def _same_job(request: Request, start: Model | None) -> bool:
+    """Whether the starting model can already do what is to be learnt: translate, or mend."""
+    return start is not None and (start.kind == "nat") == (request.kind == "nat")
+
+
+def _note_unmet_options(request: Request, corpus: Corpus) -> None:
+    """These depend on the corpus, so they could not be refused before it was read."""
+    if request.patience and not corpus.dev:
+        logger.warning("--patience has no effect, since there is no dev set; give one with --dev")
+    for side, size in ("source", len(corpus.source)), ("target", len(corpus.target)):
+        if request.vocab_size and request.vocab_size != size:
+            cause = "its characters need that many" if size > request.vocab_size else "its text gives no more"
+            logger.warning(f"the {side} vocabulary has {size:,} subwords, not {request.vocab_size:,}: {cause}")
+
+
+def prepare(request: Request, corpus: Corpus, team: Distributed, start: Model | None = None) -> Trainer:
+    if start:
+        size = SIZES[settings.nearest_size(start.network.architecture.width)]
+        if _same_job(request, start):
+            size = size._replace(learning_rate=size.learning_rate * settings.FINE_TUNING)
+    else:
+        size = SIZES[request.size or settings.usual_size(len(corpus), team.device.type == "cuda")]
+    if request.kind == "nat":
+        size = settings.for_mending(size)
+    batches = Batches(corpus.lengths, request.batch_tokens or size.batch_tokens, request.seed)
+    model, plan = _model(request, corpus, size, start), _plan(request, batches, size)
+    mends = request.kind == "nat"
+    task: Task = LevenshteinTask(model, corpus, request.noise) if mends else TranslationTask(model, corpus, request.ks)
+    width = model.network.architecture.width
+    parts = request.accumulate or -(-(plan.batch_tokens * width // team.size) // _PART_CHANNELS[team.device.type])
+    return Trainer(task, batches, plan, team, choose_precision(request.precision, team.device, width), parts)
+
+
+def _model(request: Request, corpus: Corpus, size: Size, start: Model | None) -> Model:
+    stack = Stack(size.layers, size.heads, size.feed_forward)
+    fresh = Architecture(len(corpus.source), len(corpus.target), size.width, stack, stack)
+    architecture = start.network.architecture if start else fresh
+    if request.portable or not (start and start.kind == request.kind):
+        architecture = replace(architecture, neighbourly=request.kind == "nat" and not request.portable)
+    network = build(request.kind, architecture)
+    network.initialise(torch.Generator().manual_seed(request.seed))
+    if start:
+        network.load_state_dict(start.network.state_dict(), strict=False)  # the kinds differ in their heads
+    # A wait-k model keeps its pace when it is fine-tuned, so that the two compare at one latency.
+    rate = request.rate or (start.rate if start and start.causal else corpus.rate)
+    ks = sorted(request.ks, key=lambda k: k or float("inf"))
+    margin = DELETE_MARGIN * (request.kind == "nat" and request.noise == "faults" and not request.portable)
+    usual_k = ks[(len(ks) - 1) // 2]
+    return Model(request.kind, network, corpus.source, corpus.target, corpus.forms, rate, usual_k, margin)
+
+
+def _plan(request: Request, batches: Batches, size: Size) -> Plan:
+    epoch = len(batches)
+    steps = min(max(settings.EPOCHS * epoch, settings.FEWEST_STEPS), size.most_steps)
+    steps = request.steps or max(steps, settings.FEWEST_STEPS_TO_MEND * (request.kind == "nat"))
+    return Plan(
+        steps,
+        batches.tokens,
+        request.lr or size.learning_rate,
+        settings.usual_dropout(size, steps / epoch, request.kind == "nat")
+        if request.dropout is None
+        else request.dropout,
+        request.validate_every or min(max(-(-steps // settings.VALIDATIONS), 100), settings.MOST_STEPS_BETWEEN),
+        request.patience or settings.PATIENCE,
+        request.seed,
+    )
+
+
+def _digest(model: Model) -> str:
+    return hashlib.sha256(storage.to_bytes(model.network.state_dict())).hexdigest()

@@ -1,0 +1,218 @@
+"""Wait-k reads only what it may, and the fast searches equal slow plain ones."""
+
+import json
+import math
+from dataclasses import replace
+from fractions import Fraction
+from random import Random
+
+import numpy as np
+import pytest
+import torch
+from support import refusal, shell, tag
+
+from mrtools.decode.beam import beam_search
+from mrtools.decode.logits import BATCH_CHANNELS, best
+from mrtools.decode.translator import Translator
+from mrtools.models import storage
+from mrtools.models.symbols import BOS, EOS, PAD, UNK
+from mrtools.models.transformer import causal_mask, padding_mask, prefix_mask
+from mrtools.train.corpus import Corpus
+from mrtools.train.translation_task import TranslationTask
+
+SCHEDULES = [(k, rate) for k in (1, 2, 3, 5, 8) for rate in (Fraction(1), Fraction(1, 2), Fraction(7, 5), Fraction(3))]
+
+
+def scores(model, source, target, visible=None):
+    """One pass over one pair, without a cache: the log probabilities after each position."""
+    source, target = torch.tensor([source]), torch.tensor([[EOS, *target]])
+    mask = padding_mask(source) if visible is None else prefix_mask(torch.tensor([visible]), source.shape[1])
+    with torch.no_grad():
+        states = model.network.decode(target, causal_mask(target), model.network.encode(source, model.causal), mask)
+        found = (states[0] @ model.network.output.T).log_softmax(1)
+    found[:, model.target.banned_ids] = found[0, EOS] = -math.inf
+    return found
+
+
+def plain_wait_k(model, source, k, rate):
+    """The encoder is only ever given what has been read."""
+    written, windows, ahead = [], [], 0
+    while len(written) < math.ceil(2 * max(rate, model.rate, 1) * len(source)) + 20:
+        read = min(k + math.floor(len(written) / rate) + ahead, len(source) + 1)
+        if model.causal:
+            subword = int(scores(model, [*source, EOS][:read], written, [*windows, read])[-1].argmax())
+        else:
+            subword = int(scores(model, [*source[:read], EOS], written)[-1].argmax())
+        if subword != EOS:
+            written, windows = [*written, subword], [*windows, read]
+        elif read >= len(source):
+            break
+        else:
+            ahead += 1
+    return written, [min(read, len(source)) for read in windows]
+
+
+@pytest.mark.parametrize("kind", ["waitk", "nmt"])
+def test_batched_cached_decoding_equals_the_training_pass_on_what_was_read(toy, kind):
+    model, random, ahead = toy.model(kind), Random(1), 0
+    for k, rate in SCHEDULES:
+        sources = [model.source.encode(words) for words in random.sample(toy.sources, 4)]
+        search = Translator(model, k, rate=rate).start(len(sources))
+        search.advance(sources)
+        for source, found in zip(sources, search.hypotheses, strict=True):
+            assert (found.subwords, found.reads[:-1]) == plain_wait_k(model, source, k, rate)
+            ahead += found.ahead
+    assert ahead, "no sentence tried to end early"
+
+
+@pytest.mark.parametrize("kind", ["waitk", "nmt"])
+@pytest.mark.parametrize(("k", "rate"), SCHEDULES)
+def test_unread_words_change_nothing_that_was_written(toy, kind, k, rate):
+    random, translator = Random(k), Translator(toy.model(kind), k, rate=rate)
+    first = [[*words[:-1], "Kyōto"] if number % 2 else words for number, words in enumerate(toy.sources[:12])]
+    cuts = [random.randrange(1, len(words)) for words in first]
+    second = [words[:cut] + random.choice(toy.sources)[::-1] for words, cut in zip(first, cuts, strict=True)]
+    results = list(zip(translator.translate(first), translator.translate(second), cuts, strict=True))
+    written = [[[w for w in zip(*own, strict=True) if w[1] <= cut] for own in pair] for *pair, cut in results]
+    assert all(one == other for one, other in written)
+    assert any(one for one, _ in written)
+    assert any(one.words != other.words for one, other, _ in results)
+
+
+@pytest.mark.parametrize(("k", "rate"), SCHEDULES)
+def test_training_sees_exactly_the_window(toy, k, rate):
+    model, n, m = replace(toy.model("waitk"), rate=rate), 12, 10
+    subwords = np.arange(270, 270 + n + m + 5, dtype=np.int32)
+    corpus = Corpus(model.source, model.target, model.forms, subwords, np.cumsum([0, n, m, 3, 2]), [], "", None)
+    task = TranslationTask(model, corpus, [k])
+    source, target, visible, labels = task.examples(np.arange(2), np.random.default_rng(0))
+    for position in range(m + 1):
+        own = labels.where((torch.arange(m + 1) == position) & (torch.arange(2) == 0)[:, None], -1)
+        loss = task.loss(model.network, [source, target, visible, own], None)
+        (slopes,) = torch.autograd.grad(loss, model.network.source_embedding)
+        assert slopes[source[0]].any(1).tolist() == [s < k + math.floor(position / rate) for s in range(n + 1)]
+
+
+def plain_beam(model, source, beam):
+    alive, ended = [(0.0, [])], []
+    while len(ended) < beam:
+        if len(alive[0][1]) == math.ceil(2 * max(model.rate, 1) * len(source)) + 20:
+            for total, subwords in alive:
+                ended.append(
+                    ((total + float(scores(model, [*source, EOS], subwords)[-1, EOS])) / (len(subwords) + 1), subwords)
+                )
+            break
+        candidates = []
+        for total, subwords in alive:
+            values, choices = scores(model, [*source, EOS], subwords)[-1].topk(2 * beam)
+            candidates += [(total + v, [*subwords, c]) for v, c in zip(values.tolist(), choices.tolist(), strict=True)]
+        candidates.sort(reverse=True)
+        ended += [
+            (total / len(subwords), subwords[:-1]) for total, subwords in candidates[:beam] if subwords[-1] == EOS
+        ]
+        alive = [candidate for candidate in candidates if candidate[1][-1] != EOS][:beam]
+    return max(ended)[1]
+
+
+@pytest.mark.parametrize("beam", [2, 5])
+def test_beam_search_equals_a_plain_one(toy, beam):
+    model, random = toy.model("nmt"), Random(2)
+    # Scrambled, so that the model is unsure and the beam matters.
+    sources = [model.source.encode(random.sample(words, len(words))[:8]) for words in toy.sources[:15]]
+    found = beam_search(model, sources, beam)
+    assert found == [plain_beam(model, source, beam) for source in sources]
+    assert found != beam_search(model, sources, 1)
+
+
+@pytest.mark.parametrize("options", [{"k": 3}, {}, {"beam": 3}])
+def test_batching_changes_nothing(toy, options):
+    translator = Translator(toy.model("waitk"), **options)
+    assert translator.translate(toy.sources)[:8] == [translator.translate([words])[0] for words in toy.sources[:8]]
+
+
+def test_bfloat16_changes_few_lines(toy, known):
+    drafts = shell("sed -n 1,100p | mr-chunk | mr-reorder", known).out
+    for kind in "waitk", "nat":
+        assert storage.load(toy.path(kind), precision="bfloat16").network.output.dtype == torch.bfloat16
+    for command in "mr-translate -k 5", "mr-translate --model models/waitk --beam 3", "mr-refine --alpha 0.25":
+        exact, fast = (toy.shell(f"{command} --precision {name}", drafts).rows for name in ("float32", "bfloat16"))
+        assert sum(a != b for a, b in zip(exact, fast, strict=True)) <= 15
+
+
+def test_batches_on_threads_of_their_own_change_nothing(toy, monkeypatch):
+    translator, threads = Translator(toy.model("waitk"), 3), torch.get_num_threads()
+    expected = translator.translate(toy.sources)
+    monkeypatch.setitem(BATCH_CHANNELS, "cpu", 1 << 13)
+    torch.set_num_threads(2)
+    try:
+        assert translator.translate(toy.sources) == expected
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(threads)
+
+
+def test_best_equals_topk():
+    values = torch.randn(50, 3001, generator=torch.Generator().manual_seed(0))
+    values[0, -1] = 9
+    for count in 1, 10:
+        assert all(map(torch.equal, best(values, count), values.topk(count)))
+
+
+def test_delays_count_words_and_wait_for_the_next_words_start(toy):
+    model = replace(toy.model("waitk"), rate=Fraction(1))
+    words = ["the", "Xy", "teacher", "slept", "at", "the", "park", "on", "Monday", "."]
+    assert [len(model.source.split(word)) for word in words] == [1, 3, *[1] * 8]
+    (found,) = Translator(model, 1).translate([words])
+    assert all(len(model.target.split(word)) == 1 for word in found.words[:5])
+    assert (found.delays[:5], found.delays[-1]) == ([2, 2, 2, 3, 4], 10)
+
+
+def test_one_tiny_model_serves_every_latency(toy):
+    toy.path("waitk")
+    results = [json.loads(toy.shell(f"mr-translate -k {k} test.tsv | mr-score --json").out) for k in (3, "inf")]
+    assert results[0]["laal"] < 5 < results[1]["laal"]
+    assert 30 < results[0]["bleu"] < 95 < results[1]["bleu"]
+
+
+def test_the_stream_through_mr_translate(toy):
+    toy.path("waitk")
+    lines = [
+        "my farmer slept .\told\t0-0\tid\tmr:chunks=0-3:0",
+        "my farmer slept .\tnewer\t\tmr:ref=first",
+        "hello",
+        "",
+        "my farmer slept .\t\t\tmr:skip=align:empty",
+        "a " * 1001 + "\tlong",
+        "<s> </s> <unk> ▁ \u3000\tx",
+        "a\tb\tc",
+    ]
+    rows = toy.shell("mr-translate -k 7 --on-error pass", "\n".join(lines) + "\n").rows
+    assert rows[0][1:] == ["私の 農家 は 眠った 。", "", "id", "mr:ref=old", "mr:delays=4 4 4 4 4"]
+    assert [tag(row, "ref") for row in rows] == ["old", "newer", None, None, "", "long", "x", None]
+    assert [bool(row[1]) for row in rows] == [True, True, True, False, True, False, True, True]
+    assert [tag(row, "skip") for row in rows[5:]] == ["translate:too-long", None, "translate:malformed"]
+    assert rows[7][:3] == ["a", "b", "c"]
+    assert {BOS, PAD, UNK} < set(toy.model("waitk").target.banned_ids)
+
+
+def test_a_missing_model_says_how_to_train_it(tmp_path):
+    assert "mr-nmt-train -o models/nmt" in refusal("mr-translate --beam 5", "a\n", cwd=tmp_path)
+
+
+@pytest.mark.parametrize(("kind", "k"), [("waitk", 2), ("waitk", "inf"), ("nmt", 3)])
+def test_simuleval_gets_the_same_text_delays_and_latency(toy, kind, k, tmp_path):
+    pytest.importorskip("simuleval")
+    options = f"--model {toy.path(kind)} -k {k}"
+    text = "".join(toy.lines[3000:3030]) + "Kyōto-shi is far away .\t京都 は 遠い 。\nhello\tやあ\n"
+    toy.shell(f"cd {tmp_path}; tee in | cut -f1 >src; cut -f2 in >tgt; mr-translate {options} in >ours", text)
+    agent = "--agent-class mrtools.decode.agent.WaitkAgent --latency-metrics AL LAAL AP DAL --no-progress-bar"
+    toy.shell(f"cd {tmp_path}; simuleval {agent} {options} --source src --target tgt --output out")
+    theirs = [json.loads(line) for line in (tmp_path / "out/instances.log").read_text().splitlines()]
+    ours = [line.split("\t") for line in (tmp_path / "ours").read_text().splitlines()]
+    assert [(row[1], list(map(int, tag(row, "delays").split()))) for row in ours] == [
+        (instance["prediction"], instance["delays"]) for instance in theirs
+    ]
+    summary = json.loads(toy.shell(f"mr-score --json {tmp_path}/ours").out)
+    printed = dict(zip(*map(str.split, (tmp_path / "out/scores.tsv").read_text().splitlines()), strict=True))
+    for name in "AL", "LAAL", "AP", "DAL":
+        assert summary[name.lower()] == pytest.approx(float(printed[name]), abs=6e-4)

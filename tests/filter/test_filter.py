@@ -1,0 +1,116 @@
+"""mr-filter-bertscore, against the bert-score package."""
+
+from random import Random
+
+import bert_score
+import pytest
+import torch
+from support import ENVIRONMENT, line_of, refusal, shared, shell, tag
+
+from mrtools.filter.bertscore import f1_scores, load_encoder
+from mrtools.filter.repeats import stutters
+
+CPU = torch.device("cpu")
+
+
+def line(candidate, reference, score=None):
+    return f"s\t{candidate}\t\tmr:ref={reference}" + (f"\tmr:bertscore={score}\n" if score else "\n")
+
+
+def test_scores_equal_bert_scores_with_a_real_model():
+    references = [row.split("\t")[1] for row in shared("data/ntrex/enko.tsv").read_text().split("\n")[:12]]
+    candidates = [" ".join(Random(0).sample(text.split(), len(text.split()) - 1)) for text in references]
+    name = "distilbert-base-multilingual-cased"
+    theirs = bert_score.score(candidates, references, model_type=f"distilbert/{name}", num_layers=5, device="cpu")[2]
+    for own in name, f"distilbert/{name}":
+        assert f1_scores(load_encoder(own, None, CPU), candidates, references) == pytest.approx(
+            theirs.tolist(), abs=1e-5
+        )
+
+
+def test_each_text_is_encoded_once_and_none_is_cut(tiny_bert, monkeypatch):
+    encoder, encoded = load_encoder(str(tiny_bert), 2, CPU), []
+    embed = encoder.embed
+    monkeypatch.setattr(encoder, "embed", lambda sentences: encoded.extend(sentences) or embed(sentences))
+    candidates = ["w1 w2", "w3 w2 w1", "w9", "w1 w2"]
+    theirs = bert_score.score(candidates, ["w1 w2 w3"] * 4, model_type=str(tiny_bert), num_layers=2, device="cpu")[2]
+    assert f1_scores(encoder, candidates, ["w1 w2 w3"] * 4) == pytest.approx(theirs.tolist(), abs=1e-5)
+    assert len(encoded) == 4
+    start, one, other = (" ".join(f"w{number}" for number in range(first, first + 20)) for first in (0, 20, 40))
+    near, far, empty, huge = f1_scores(
+        encoder, [f"{start} {one} w99", f"{start} {other}", "", "w1 " * 4001], [f"{start} {one}"] * 4
+    )
+    assert near > 0.95 > 0.8 > far > empty == 0
+    assert huge is None
+
+
+def test_shards_that_are_scored_and_then_selected_equal_one_run(tiny_bert):
+    text = line("w1 w2 w3", "w1 w2 w3") + line("w7 w8", "w1 w2") + "\n" + line("", "w1") + line("w1@@ x w2", "w2 w1x")
+    text += line("▁w 1 ▁w2", "▁w2 ▁w1")
+    scored = shell(f"mr-filter-bertscore --model {tiny_bert} --score-only", text)
+    scores = [tag(row, "bertscore") for row in scored.rows]
+    assert (scores[0], scores[2], scores[3]) == ("1.0000", None, "0.0000")
+    assert float(scores[1]) < 0.5 < 0.9 < min(map(float, scores[4:]))
+    kept = shell("mr-filter-bertscore", scored.out, env=ENVIRONMENT | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert kept.rows == [scored.rows[number] for number in (0, 2, 4, 5)]
+    assert not any(message.endswith("torch") for message in kept.messages)
+    assert shell(f"mr-filter-bertscore --model {tiny_bert}", text).out == kept.out
+
+
+def test_the_mean_and_the_minimum_use_the_printed_value():
+    text = "".join(line(f"x{number}", "y", score) for number, score in enumerate(["0.1", "0.2", "0.3"] * 20_000))
+    assert {tag(row, "bertscore") for row in shell("mr-filter-bertscore", text).rows} == {"0.2", "0.3"}
+    assert len(shell("mr-filter-bertscore --min 0.3", text).rows) == 20_000
+
+
+def test_the_guard_drops_only_new_repeats():
+    cases = [
+        ("猫 が が いる", "猫 が いる", True),
+        ("값을 반환합니다 객체를 반환합니다.", "객체의 값을 반환합니다.", True),
+        ("in the park he sat in the sun", "he sat in sun at the park", True),
+        ("雨が降る雨が降る", "雨が降る", True),
+        ("very very good it is", "it is very very good", False),
+        ("私 の 本 の 色", "私 の 本 は 色", True),
+        ("a b c d a x c y b z d w a", "a b c d a x c y b z d w e", False),
+    ]
+    candidates, references, expected = map(list, zip(*cases, strict=True))
+    assert stutters(candidates, references) == expected
+    text = "".join(line(candidate, reference, "0.9") for candidate, reference, _ in cases)
+    assert [len(shell(f"mr-filter-bertscore {option}", text).rows) for option in ("", "--allow-repeats")] == [2, 7]
+
+
+def test_bad_input():
+    assert "stdin:1: no mr:ref" in refusal("mr-filter-bertscore", "a\tb\n")
+    assert "stdin:2: mr:bertscore is not a number" in refusal(
+        "mr-filter-bertscore", line("a", "b", "1") + line("a", "b", "nan")
+    )
+    assert shell("mr-filter-bertscore").out == ""
+
+
+def test_pairs_that_were_not_reordered_do_not_lift_the_mean(tiny_bert):
+    random, text = Random(1), ""
+    for number in range(60):
+        words = [f"w{word}" for word in random.sample(range(200), 6)]
+        order = random.sample(range(6), 6) if number % 3 == 0 else range(6)
+        text += line_of("s" * 6, words, enumerate(order))
+    reorder, select = "mr-chunk --mode fixed --size 1 | mr-reorder", f"mr-filter-bertscore --model {tiny_bert}"
+    every, changed = (shell(f"{reorder} {option} | {select}", text) for option in ("", "--changed"))
+    assert [row for row in every.rows if row[1] != tag(row, "ref")] == changed.rows
+    assert 3 < len(changed.rows) < 17 and len(every.rows) == len(changed.rows) + 40
+    assert f"bertscore|model:{tiny_bert}|layer:2|" in every.messages[-1] and "|transformers:" in every.messages[-1]
+
+
+def test_nor_do_they_once_they_are_refined():
+    moved = "".join(line("b a", "a b", score).replace("\n", "\tmr:order=1 0\n") for score in ("0.7", "0.8"))
+    edited = line("a x b", "a b", "0.99").replace("\n", "\tmr:order=0 - 1\n")
+    assert [tag(row, "bertscore") for row in shell("mr-filter-bertscore", moved + edited * 5).rows] == [
+        "0.8",
+        *["0.99"] * 5,
+    ]
+
+
+def test_a_pure_reordering_repeats_nothing():
+    random, words = Random(1), ["of", "the", "house", "of", "the", "king", "roof", "the"]
+    candidates = [" ".join(random.sample(words, len(words))) for _ in range(200)]
+    assert not any(stutters(candidates, ["the roof of house the king of the"] * 200))
+    assert stutters(["of the house of the king roof too"], ["the roof of house the king of"]) == [False]

@@ -1,0 +1,226 @@
+"""The parts of a model against torch's own, its vocabulary, and its folder."""
+
+import json
+import shutil
+from collections import Counter
+from random import Random
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional
+
+from mrtools.errors import DataError
+from mrtools.models import storage
+from mrtools.models.attention import attend
+from mrtools.models.linear import linear
+from mrtools.models.symbols import UNK
+from mrtools.models.transformer import Architecture, Stack, Transformer, causal_mask, padding_mask, to_bias
+from mrtools.models.vocabulary import Vocabulary
+from mrtools.train import optimiser
+from mrtools.train.batches import Batches
+from mrtools.train.dropout import Masks
+from mrtools.train.loss import IGNORED, cross_entropy
+
+
+def network_of(stack):
+    network = Transformer(Architecture(20, 20, 16, stack, stack))
+    network.initialise(torch.Generator().manual_seed(0))
+    return network
+
+
+@pytest.mark.parametrize("pre_norm", [True, False])
+@pytest.mark.parametrize("length", [5, 70])
+def test_a_layer_equals_torchs(pre_norm, length):
+    network = network_of(Stack(1, 2, 32, pre_norm))
+    ours, theirs = (
+        network.decoder[0],
+        torch.nn.TransformerDecoderLayer(16, 2, 32, 0, batch_first=True, norm_first=pre_norm),
+    )
+    names = {"self_attn.in_proj_": "self_in.", "self_attn.out_proj": "self_out", "multihead_attn.out_proj": "cross_out"}
+    names |= {
+        "linear1": "feed_in",
+        "linear2": "feed_out",
+        "norm1": "self_norm",
+        "norm2": "cross_norm",
+        "norm3": "feed_norm",
+    }
+    state = {
+        new + name[len(old) :]: w
+        for name, w in theirs.state_dict().items()
+        for old, new in names.items()
+        if name.startswith(old)
+    }
+    for part in "weight", "bias":
+        state[f"cross_query.{part}"], state[f"cross_memory.{part}"] = theirs.state_dict()[
+            f"multihead_attn.in_proj_{part}"
+        ].split([16, 32])
+    ours.load_state_dict(state)
+    x, source, tokens = (
+        torch.randn(2, length, 16),
+        torch.randn(2, length, 16),
+        torch.tensor([[5] * length, [5] * (length - 2) + [1, 1]]),
+    )
+    found = ours(
+        x,
+        to_bias(causal_mask(tokens), x),
+        None,
+        (ours.split(ours.cross_memory(source), 2), to_bias(padding_mask(tokens), x)),
+    )
+    torch.testing.assert_close(found, theirs(x, source, ~causal_mask(tokens)[0], memory_key_padding_mask=tokens == 1))
+
+
+@pytest.mark.parametrize("inner", [8, 256, 300])
+def test_products_and_the_loss_have_torchs_values_and_gradients(inner):
+    torch.manual_seed(0)
+    inputs = [
+        (torch.randn(shape) / 4).requires_grad_() for shape in ((3, 200, inner), (256, inner), (256,), (9000, 256))
+    ]
+    x, weight, bias, output = inputs
+    labels = torch.randint(9000, (3, 200)).masked_fill(torch.rand(3, 200) < 0.1, IGNORED)
+    ours = cross_entropy(linear(x, weight, bias), output, labels, 0.1) / 600
+    logits = (functional.linear(x, weight, bias) @ output.T).flatten(0, 1)
+    theirs = (
+        functional.cross_entropy(logits, labels.flatten(), ignore_index=IGNORED, reduction="sum", label_smoothing=0.1)
+        / 600
+    )
+    torch.testing.assert_close(
+        [ours, *torch.autograd.grad(ours, inputs)], [theirs, *torch.autograd.grad(theirs, inputs)]
+    )
+
+
+@pytest.mark.parametrize(("queries", "slots", "channels"), [(1, 1, 16), (1, 37, 64), (5, 60, 32)])
+def test_attention_for_decoding_equals_torchs(queries, slots, channels, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    torch.manual_seed(0)
+    query = torch.randn(3, queries, 4, channels).transpose(1, 2)
+    keys, values = torch.randn(2, 3, 4, slots + 9, channels)[..., :slots, :]  # as a cache gives them
+    mask = (torch.rand(3, 1, queries, slots) < 0.5) | (torch.arange(slots) == 0)
+    expected = torch.nn.functional.scaled_dot_product_attention(query, keys, values, mask).transpose(1, 2).flatten(2)
+    with torch.inference_mode():
+        torch.testing.assert_close(attend(query, keys, values, torch.where(mask, 0, -torch.inf)), expected)
+
+
+def test_the_optimiser_follows_torchs_muon_and_adam():
+    network = network_of(Stack(2, 2, 32))
+    ours, named = optimiser.Optimiser(network), dict(network.named_parameters())
+    before = {name: weight.detach().clone() for name, weight in named.items()}
+    matrices = {name for name, weight in named.items() if weight.dim() == 2 and "embedding" not in name}
+    theirs = [
+        torch.optim.Muon(
+            [named[name] for name in matrices], 0.01, optimiser.WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"
+        ),
+        torch.optim.Adam([named[name] for name in named.keys() - matrices], 0.01, optimiser.BETAS, 1e-9),
+    ]
+    for step in range(3):
+        for name, gradient in ours.views(ours.gradients.normal_(generator=torch.Generator().manual_seed(step))).items():
+            named[name].grad = gradient.clone()
+        ours.step(0.01, step)
+        for own in theirs:
+            own.step()
+    for name, weight in ours.views(ours.weights).items():
+        # Newton-Schulz in bfloat16 magnifies rounding.
+        assert (weight - named[name]).norm() < (0.15 if name in matrices else 1e-4) * (weight - before[name]).norm()
+
+
+def test_an_epoch_has_every_pair_once_within_the_budget():
+    lengths = np.random.default_rng(0).integers(1, 60, (3000, 2))
+    lengths[7] = 900
+    batches = Batches(lengths, 500, seed=1)
+    first, second = ([batches.at(epoch * len(batches) + step) for step in range(len(batches))] for epoch in (0, 1))
+    for epoch in first, second:
+        assert sorted(np.concatenate(epoch)) == list(range(3000))
+        assert all(len(batch) == 1 or len(batch) * (lengths[batch].max() + 1) <= 500 for batch in epoch)
+    assert np.concatenate(first).tolist() != np.concatenate(second).tolist()
+    assert Batches(lengths, 500, seed=1).at(3).tolist() == first[3].tolist()
+
+
+def test_dropout_drops_its_share_anew_each_time():
+    x = torch.ones(300, 20, 256)
+    masks = Masks(0.25, 1, x)
+    draw = masks.at(0, 0)
+    first, second = draw(x), draw(x)
+    assert (first.mean(), (first == 0).float().mean()) == pytest.approx((1, 0.25), abs=0.01)
+    for other in second, masks.at(1, 0)(x), first.roll(1, 0):
+        assert ((first == 0) & (other == 0)).float().mean() == pytest.approx(0.25**2, abs=0.01)
+
+
+def test_any_word_survives_the_vocabulary(pairs):
+    vocabulary = Vocabulary.learn(Counter([*pairs.split(), "<unk>", "a▁b", "no\xa0break", "c\rd"] * 3))
+    random = Random(7)
+    alphabet = [
+        *"the先生ＡＢ①½▁\xa0\u3000\u200b\u2028\ufeff\r\x1b😀é",
+        "e\u0301",
+        "<unk>",
+        "</s>",
+        "@@",
+        "<0x41>",
+        "NULL",
+    ]
+    for _ in range(500):
+        words = ["".join(random.choices(alphabet, k=random.randint(1, 4))) for _ in range(random.randint(0, 5))]
+        pieces = vocabulary.encode(words)
+        assert min(pieces, default=UNK + 1) > UNK
+        assert vocabulary.decode(pieces) == " ".join(words)
+
+
+def test_the_vocabulary_shrinks_to_fit_and_ignores_the_order_of_lines(pairs):
+    assert len(Vocabulary.learn(Counter(["b"]))) < 270
+    assert Vocabulary.learn(Counter(pairs.split())) == Vocabulary.learn(Counter(pairs.split()[::-1]))
+
+
+def edit_config(**changes):
+    def edit(folder):
+        config = json.loads((folder / "config.json").read_text())
+        config["architecture"] |= changes.pop("architecture", {})
+        (folder / "config.json").write_text(json.dumps(config | changes))
+
+    return edit
+
+
+def zero(name, size):
+    def edit(folder):
+        with (folder / name).open("r+b") as file:
+            file.seek(300_000)
+            file.write(bytes(size))
+
+    return edit
+
+
+def test_a_model_without_checksums_is_refused_if_its_damage_shows(toy, tmp_path):
+    edit_config(mrtools_model_format=1, sha256=None)(folder := shutil.copytree(toy.path("waitk"), tmp_path / "model"))
+    assert storage.load(folder).target == toy.model("waitk").target
+    shutil.copy(folder / "source.spm", folder / "target.spm")
+    with pytest.raises(DataError, match="vocabularies do not fit"):
+        storage.load(folder)
+    zero("weights.safetensors", 256_000)(folder)
+    with pytest.raises(DataError, match="all zeros"):
+        storage.load(folder)
+
+
+def truncate(name):
+    return lambda folder: (folder / name).write_bytes((folder / name).read_bytes()[:-40])
+
+
+@pytest.mark.parametrize(
+    ("damage", "expected"),
+    [
+        (truncate("weights.safetensors"), "damaged"),
+        (truncate("config.json"), "damaged"),
+        (truncate("source.spm"), "damaged"),
+        (
+            lambda folder: shutil.copy(folder / "source.spm", folder / "target.spm"),
+            "target.spm does not match its checksum",
+        ),
+        (edit_config(mrtools_model_format=99), "upgrade mrtools"),
+        (zero("weights.safetensors", 4), "weights.safetensors does not match its checksum"),
+        (edit_config(rate="1e999999999"), "damaged"),
+        (edit_config(k=0), "damaged"),
+        (edit_config(architecture={"width": 2**40}), "damaged"),
+        (edit_config(architecture={"encoder": {"layers": 10**9, "heads": 1, "feed_forward": 1}}), "damaged"),
+    ],
+)
+def test_a_damaged_model_is_refused(toy, tmp_path, damage, expected):
+    damage(folder := shutil.copytree(toy.path("waitk"), tmp_path / "model"))
+    with pytest.raises(DataError, match=expected):
+        storage.load(folder)
