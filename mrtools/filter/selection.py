@@ -17,7 +17,7 @@ from mrtools.stream.order import NEW, parse_order
 from mrtools.stream.output import Output, tally_of
 from mrtools.stream.spool import tempfile_errors
 from mrtools.text.spacing import restore
-from mrtools.text.subwords import join_subwords
+from mrtools.text.subwords import CONTINUES, join_subwords, subword_marker
 
 Score = Callable[[Sequence[str], Sequence[str]], list[float | None]]
 
@@ -102,5 +102,6 @@ def _scores(lines: Lines) -> dict[int, int]:
 
 def _texts(lines: Lines) -> tuple[list[str], list[str]]:
     """Candidates and references, without subword marks."""
-    pairs = [join_subwords(*pair) for pair in zip(lines.target.to_words(), lines.tag("ref")[0].to_words(), strict=True)]
-    return [candidate for candidate, _ in pairs], [reference for _, reference in pairs]
+    candidates, references = (list(map(" ".join, side.to_words())) for side in (lines.target, lines.tag("ref")[0]))
+    markers = [subword_marker([reference]) or CONTINUES for reference in references]
+    return list(map(join_subwords, candidates, markers)), list(map(join_subwords, references, markers))

@@ -9,12 +9,11 @@ import regex
 
 from mrtools.errors import DataError
 from mrtools.measure.latency import Latency, latency
-from mrtools.measure.normalise import join_subwords, subword_marker
 from mrtools.measure.quality import mostly_unsegmented
 from mrtools.measure.translations import Sentence, Timing
 from mrtools.text.characters import WIDE_CHARACTERS
 from mrtools.text.preparation import words_of
-from mrtools.text.subwords import OPENS
+from mrtools.text.subwords import OPENS, join_subwords, subword_marker
 from mrtools.text.words import tokenize
 
 _WIDE = regex.compile(f"[{WIDE_CHARACTERS}]")

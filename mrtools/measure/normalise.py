@@ -1,29 +1,14 @@
 """What must not count as a difference between a translation and its reference: subwords and Unicode's forms."""
 
-import re
 import unicodedata
 from collections.abc import Sequence
 
 import regex
 
-from mrtools.text.subwords import CONTINUES, OPENS
+from mrtools.text.subwords import join_subwords, subword_marker
 
-_CONTINUED = re.compile(rf"(?<=[^ ]){CONTINUES}(?: |$)")
 _MARK = r"[\p{Terminal_Punctuation}--[?!:;]]"  # French puts a space before those four
 _DETACHED, _ATTACHED = (regex.compile(rf"(?V1){before}{_MARK}(?![^ \n])") for before in (" ", rf"[^\s{_MARK}]"))
-
-
-def subword_marker(texts: Sequence[str]) -> str | None:
-    """A mark on its own is a word."""
-    if 2 * sum(text.startswith(OPENS) and text != OPENS for text in texts) > sum(map(bool, texts)):
-        return OPENS
-    return CONTINUES if any(CONTINUES in text and _CONTINUED.search(text) for text in texts) else None
-
-
-def join_subwords(text: str, marker: str | None) -> str:
-    if marker == OPENS:
-        return " ".join(filter(None, text.replace(" ", "").split(OPENS)))
-    return _CONTINUED.sub("", text) if marker else text
 
 
 def plain(texts: Sequence[str]) -> tuple[list[str], set[str]]:

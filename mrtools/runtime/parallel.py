@@ -46,10 +46,11 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], threa
 def in_processes(function: Callable[[Item], Result], workers: int) -> Iterator[Callable[[Item], Result]]:
     """The same function, for `workers` threads to call at once."""
     workers = min(workers, usable_cores())
-    if workers == 1:
+    if workers > 1:
+        import multiprocessing  # slow to import, and most runs never get here
+    if workers == 1 or multiprocessing.current_process().daemon:  # such as a pool's worker, which may have no children
         yield function
         return
-    import multiprocessing  # slow to import, and most runs never get here
     from concurrent.futures import ProcessPoolExecutor
 
     context = multiprocessing.get_context("fork")

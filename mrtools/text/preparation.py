@@ -12,7 +12,7 @@ from mrtools.stream.column import Mask
 from mrtools.stream.lines import Lines
 from mrtools.text.detokenize import detokenize
 from mrtools.text.respace import SIDES, Respacer, restore_sides, split_sides
-from mrtools.text.subwords import has_subwords
+from mrtools.text.subwords import subword_marker
 from mrtools.text.unsegmented import MOSTLY, PARTLY, WORD_GAP, is_unsegmented, unsegmented_fraction, unsegmented_rows
 from mrtools.text.words import tokenize
 
@@ -53,7 +53,7 @@ def apparent_form(sample: Sequence[str]) -> Form | None:
         if is_unsegmented(line):
             attached += 2
         else:
-            apart += len(_APART.findall(line)) + len(WORD_GAP.findall(line)) // 2 + 2 * has_subwords(line)
+            apart += len(_APART.findall(line)) + len(WORD_GAP.findall(line)) // 2 + 2 * bool(subword_marker([line]))
             attached += len(_ATTACHED.findall(line))
     if 5 * max(apart, attached) < len(sample) or apart == attached:
         return None
@@ -67,7 +67,7 @@ def _is_our_split(sample: Sequence[str]) -> bool:
         np.mean([old == new for old, new in zip(text.split("\n"), again.split("\n"), strict=True)])
         for again in (tokenize(text), tokenize(detokenize(text)))
     )
-    return bool(stable >= 0.995 and returns >= 0.9) and not any(map(has_subwords, sample))
+    return bool(stable >= 0.995 and returns >= 0.9) and not subword_marker(sample)
 
 
 def prepare(block: Block, forms: Forms, tokenizer: Respacer = tokenize) -> Block:

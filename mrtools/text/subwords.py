@@ -1,6 +1,7 @@
 """Subwords grouped into words. `@@` ends a subword that goes on; `▁` starts a word."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,9 +21,18 @@ class Words(NamedTuple):
     marked: Mask  # the lines that are in subwords
 
 
-def has_subwords(line: str) -> bool:
-    """A marker on its own is a word."""
-    return line.startswith(OPENS) or (f"{CONTINUES} " in line and bool(re.search(f"[^ ]{CONTINUES} ", line)))
+def subword_marker(texts: Sequence[str]) -> str | None:
+    """The marker that these lines are written with, if they are in subwords. A marker on its own is a word."""
+    if 2 * sum(text.startswith(OPENS) and text != OPENS for text in texts) > sum(map(bool, texts)):
+        return OPENS
+    return CONTINUES if any(CONTINUES in text and re.search(f"[^ ]{CONTINUES} ", text) for text in texts) else None
+
+
+def join_subwords(text: str, marker: str | None) -> str:
+    """A line in whole words."""
+    if marker == OPENS:
+        return " ".join(filter(None, text.replace(" ", "").split(OPENS)))
+    return re.sub(f"(?<=[^ ]){CONTINUES}(?: |$)", "", text) if marker else text
 
 
 def group_subwords(tokens: Tokens, marker: str | None) -> Words:
@@ -69,12 +79,3 @@ def _is_unspaced(tokens: Column, token: int, classes: Bytes) -> bool:
     """Whether the gap before a token lies in such a script."""
     before = class_before(tokens.data, tokens.ends[token - 1], classes)
     return bool((before | class_at(tokens.data, tokens.starts[token], classes)) & UNSPACED)
-
-
-def join_subwords(candidate: list[str], reference: list[str]) -> tuple[str, str]:
-    """Both as running words. The reference shows whether they are SentencePiece's; a mark on its own is a word."""
-    if reference and reference[0].startswith(OPENS) and reference != [OPENS]:
-        one, other = (" ".join(filter(None, "".join(side).split(OPENS))) for side in (candidate, reference))
-    else:
-        one, other = (re.sub(rf"(?<=[^ ]){CONTINUES}( |$)", "", " ".join(side)) for side in (candidate, reference))
-    return one, other

@@ -8,7 +8,7 @@ import regex
 from mrtools.runtime.kernels import kernel
 from mrtools.stream.column import SPACE, Bytes, Column, Mask
 from mrtools.text.characters import CLASSES, UNSPACED, UNSPACED_LETTERS, read_character
-from mrtools.text.subwords import has_subwords
+from mrtools.text.subwords import subword_marker
 from mrtools.text.words import break_words
 
 MOSTLY, PARTLY = 0.5, 0.05  # values of `unsegmented_fraction`
@@ -68,7 +68,7 @@ def _long_runs(sentence: str, tokens: int) -> tuple[list[str], float]:
     """Its runs of unspaced letters, if they could hide as many words as a raw sentence does; and that number."""
     runs = _RUN.findall(sentence)
     least = max(tokens / 2, 3 * len(WORD_GAP.findall(sentence))) if runs else 1
-    return ([] if sum(map(len, runs)) - len(runs) < least or has_subwords(sentence) else runs), least
+    return ([] if sum(map(len, runs)) - len(runs) < least or subword_marker([sentence]) else runs), least
 
 
 @kernel

@@ -3,7 +3,7 @@
 import regex
 
 from mrtools.text.characters import UNSPACED_LETTERS
-from mrtools.text.subwords import has_subwords
+from mrtools.text.subwords import CONTINUES, OPENS, subword_marker
 
 SPACED_LETTER = rf"(?:(?![{UNSPACED_LETTERS}])[\p{{L}}\p{{M}}\p{{N}}])"
 ZERO_WIDTH_SPACE = "\u200b"
@@ -24,7 +24,7 @@ def tokenize(text: str) -> str:
 
     It keeps lines apart, and only adds or removes spaces, U+200B among them.
     """
-    given = text.split("\n")
+    given = text
     if ZERO_WIDTH_SPACE in text:  # one that stands alone is a user's token
         text = regex.sub(r"(?<=[^ \n\u200b])\u200b+|(?<!\u200b)\u200b++(?=[^ \n])", " ", text)
     # After this join, one space is a break of ICU's, and a space of the text has become three.
@@ -32,5 +32,7 @@ def tokenize(text: str) -> str:
     text = regex.sub(rf" (?<={SPACED_LETTER} )(?:(-) )?(?={SPACED_LETTER})", r"\1", text)
     text = regex.sub(r"([-.]) (?=\d)(?<=(?:^|\n |  ). )", r"\1", text)
     text = text.replace(". .", "..").replace(". .", "..").replace("- -", "--").replace("- -", "--")
-    lines = (old if has_subwords(old) else new for old, new in zip(given, text.split("\n"), strict=True))
+    lines = text.split("\n")
+    if CONTINUES in given or OPENS in given:
+        lines = [old if subword_marker([old]) else new for old, new in zip(given.split("\n"), lines, strict=True)]
     return "\n".join(" ".join(filter(None, line.split(" "))) for line in lines)
