@@ -22,6 +22,7 @@ GOLD = {
     "fr": (None, 0),
 }
 BENCH = "enja-kyoto/bench100k.tsv.gz"
+ORACLE = HERE.parent / "tests/chunk/oracle.py"
 
 
 def find_peers() -> dict[str, str]:
@@ -97,17 +98,13 @@ def quality(data: Path) -> None:
 
 
 def filters(data: Path) -> None:
-    reference = data.parent / "reference/chunk.py"
-    table("`mr-chunk | mr-reorder`, lines per second", "mode", "ours", "plain Python reference")
+    table("`mr-chunk | mr-reorder`, lines per second", "mode", "ours", "plain Python")
     lines = prepare(data / BENCH)
     run("mr-align in.tsv >aligned.tsv; head -n 3000 aligned.tsv >few.tsv")
     for mode, setting in ("align", "2 2"), ("fixed", "4"), ("optimal", "4 0.5"):
         ours = lines / median(f"mr-chunk --mode {mode} aligned.tsv | mr-reorder >out.tsv").seconds
-        cell = "not found"
-        if reference.exists():
-            theirs = 3000 / run(f"python {quote(str(reference))} {mode} {setting} <few.tsv >out.tsv").seconds
-            cell = f"{theirs:,.0f} ({ours / theirs:.0f}x)"
-        row([mode, f"{ours:,.0f}", cell])
+        theirs = 3000 / run(f"python {quote(str(ORACLE))} {mode} {setting} <few.tsv >out.tsv").seconds
+        row([mode, f"{ours:,.0f}", f"{theirs:,.0f} ({ours / theirs:.0f}x)"])
 
 
 def startup(_: Path) -> None:

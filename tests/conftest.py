@@ -1,9 +1,8 @@
-import importlib.util
 import os
 
 import pytest
 from sample import sample
-from support import ENVIRONMENT, Toy, shared
+from support import ENVIRONMENT, Toy
 
 
 def pytest_configure():
@@ -31,28 +30,19 @@ def pairs(known):
 
 
 @pytest.fixture(scope="session")
-def reference():
-    """A slow chunker in plain Python, written apart from this package."""
-    spec = importlib.util.spec_from_file_location("reference", shared("reference/chunk.py"))
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
-@pytest.fixture(scope="session")
 def tiny_bert(tmp_path_factory):
-    """A folder with an untrained encoder of 16 positions, whose vectors depend on little but the piece."""
+    """A folder with an untrained encoder of 16 positions, whose vectors depend on little but the subword."""
     import torch
     from transformers import BertConfig, BertModel, BertTokenizer
 
     folder = tmp_path_factory.mktemp("bert")
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "##x", ",", *(f"w{number}" for number in range(200))]
-    BertTokenizer(vocab={piece: number for number, piece in enumerate(pieces)}, model_max_length=16).save_pretrained(
-        folder
-    )
+    subwords = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "##x", ",", *(f"w{number}" for number in range(200))]
+    BertTokenizer(
+        vocab={subword: number for number, subword in enumerate(subwords)}, model_max_length=16
+    ).save_pretrained(folder)
     torch.manual_seed(0)
     sizes = {"hidden_size": 128, "intermediate_size": 64, "num_hidden_layers": 3, "num_attention_heads": 2}
-    model = BertModel(BertConfig(vocab_size=len(pieces), max_position_embeddings=16, **sizes))
+    model = BertModel(BertConfig(vocab_size=len(subwords), max_position_embeddings=16, **sizes))
     model.embeddings.position_embeddings.weight.data *= 0.1
     model.embeddings.token_type_embeddings.weight.data *= 0.1
     model.save_pretrained(folder)

@@ -6,6 +6,7 @@ from fractions import Fraction
 from itertools import combinations
 from random import Random
 
+import oracle
 import pytest
 from support import chunked, line_of, links_of, random_pair, reordered, rows_of, shared, tag, tokens
 
@@ -35,34 +36,34 @@ def parse_chunks(row):
     return [tuple(map(positions, chunk.split(":"))) for chunk in tag(row, "chunks").split(" ")]
 
 
-def last_before_tail(pieces, marker):
-    """The last piece that is more than the attached stop of the last word. The reference lifts the others' links."""
-    if marker == "▁" and not pieces[0].startswith(marker):
-        return len(pieces)
+def last_before_tail(subwords, marker):
+    """The last subword before any attached final punctuation. Only links up to it are given to the oracle."""
+    if marker == "▁" and not subwords[0].startswith(marker):
+        return len(subwords)
     join = "@@ " if marker == "@@" else " "
-    found = re.search(rf'[^ ▁.!。](?<!@)((?:{join})?[.!。])+((?:{join})?[")])*$', " ".join(pieces))
-    return len(pieces) - 1 - found[0].count(" ") if found else len(pieces)
+    found = re.search(rf'[^ ▁.!。](?<!@)((?:{join})?[.!。])+((?:{join})?[")])*$', " ".join(subwords))
+    return len(subwords) - 1 - found[0].count(" ") if found else len(subwords)
 
 
-def assert_equals_reference(reference, text, setting, pin=True, marker=None):
-    method = {Aware: reference.align, Fixed: reference.fixed, Optimal: reference.optimal}[type(setting)]
+def assert_equals_oracle(text, setting, pin=True, marker=None):
+    mode = {Aware: oracle.align, Fixed: oracle.fixed, Optimal: oracle.optimal}[type(setting)]
     with_chunks = chunked(text, setting, pin=pin, subword=marker)
-    # The reference does not move an attached stop.
+    # The oracle does not move attached final punctuation.
     for given, middle, final in zip(*map(rows_of, (text, with_chunks, reordered(with_chunks, pin=False))), strict=True):
-        arguments = tokens(given[0]), tokens(given[1]), links_of(given[2]), method, *vars(setting).values()
+        arguments = tokens(given[0]), tokens(given[1]), links_of(given[2]), mode, *vars(setting).values()
         if arguments[-1] is None:  # the pair's own rate, in words
             n, m = (len(re.split(" ▁" if marker == "▁" else "(?<!@@) " if marker else " ", side)) for side in given[:2])
             arguments = *arguments[:-1], Fraction(m, n)
         if marker:
             last = [last_before_tail(side, marker) for side in arguments[:2]]
             kept = {(s, t) for s, t in arguments[2] if s <= last[0] and t <= last[1]}
-            chunks = reference.chunk_pieces(*arguments[:2], kept, *arguments[3:], marker=marker, pin=pin)
+            chunks = oracle.chunk_subwords(*arguments[:2], kept, *arguments[3:], marker=marker, pin=pin)
         else:
-            chunks = reference.chunk(*arguments, pin=pin)
-        assert tag(middle, "chunks") == reference.show(chunks), given
+            chunks = oracle.chunk(*arguments, pin=pin)
+        assert tag(middle, "chunks") == oracle.format_chunks(chunks), given
         order = [position for *_, own in chunks for position in own]
-        words, links, chunks = reference.reorder(arguments[1], arguments[2], chunks)
-        tags = "mr:chunks=" + reference.show(chunks), "mr:ref=" + given[1]
+        words, links, chunks = oracle.reorder(arguments[1], arguments[2], chunks)
+        tags = "mr:chunks=" + oracle.format_chunks(chunks), "mr:ref=" + given[1]
         assert final[:-1] == rows_of(line_of([given[0]], words, links, *tags))[0]
         assert positions(tag(final, "order").replace(" ", ",")) == order
 
@@ -83,32 +84,32 @@ def test_worked_example(setting, pin, chunks, output):
 
 
 @pytest.mark.parametrize("setting", [Aware(), Aware(3, 2), Fixed(), Optimal()], ids=repr)
-def test_gold_data_equals_reference(reference, setting):
+def test_gold_data_equals_oracle(setting):
     paths = [path for path in sorted(shared("data/gold").glob("*.tsv")) if ".more" not in path.name]
     assert paths
     for path in paths:
-        assert_equals_reference(reference, path.read_bytes().decode(), setting)
+        assert_equals_oracle(path.read_bytes().decode(), setting)
 
 
 @each_setting
 @pytest.mark.parametrize("pin", [True, False])
-def test_random_links_equal_reference(reference, setting, pin):
+def test_random_links_equal_oracle(setting, pin):
     random = Random(repr(setting))
-    assert_equals_reference(reference, "".join(line_of(*random_pair(random, 18)) for _ in range(500)), setting, pin)
+    assert_equals_oracle("".join(line_of(*random_pair(random, 18)) for _ in range(500)), setting, pin)
 
 
 @pytest.mark.parametrize("setting", [Aware(), Fixed(2), Optimal(2)], ids=repr)
 @pytest.mark.parametrize("marker", ["@@", "▁"])
-def test_random_pieces_equal_reference(reference, setting, marker):
+def test_random_subwords_equal_oracle(setting, marker):
     random = Random(marker)
 
-    def mark(pieces):
-        spell = (lambda piece: piece + marker) if marker == "@@" else (lambda piece: marker + piece)
-        return [spell(piece) if random.random() < 0.5 else piece for piece in pieces]
+    def mark(subwords):
+        marked = (lambda subword: subword + marker) if marker == "@@" else (lambda subword: marker + subword)
+        return [marked(subword) if random.random() < 0.5 else subword for subword in subwords]
 
     triples = [random_pair(random) for _ in range(500)]
     text = "".join(line_of(mark(source), mark(target), links) for source, target, links in triples)
-    assert_equals_reference(reference, text, setting, marker=marker)
+    assert_equals_oracle(text, setting, marker=marker)
 
 
 @each_setting
@@ -174,7 +175,7 @@ def test_every_closing_mark_of_unicode_is_pinned():
         ("나는 새. 책을 읽었다", "나는 읽었다 새. 책을"),
     ],
 )
-def test_attached_stop_stays_last(target, expected):
+def test_attached_punctuation_stays_last(target, expected):
     text = chunked(f"I read new books.\t{target}\t0-0 1-3 2-1 3-2\n", Aware(1, 1))
     (row,) = rows_of(reordered(text))
     assert row[1:3] == [expected, "0-0 1-1 2-2 3-3"]
@@ -189,7 +190,7 @@ def test_attached_stop_stays_last(target, expected):
         ("▁", "▁I ▁read ▁books", "▁나는 ▁책을 ▁읽었 다 .", "▁나는 ▁읽었 다 ▁책을 ."),
     ],
 )
-def test_attached_stop_stays_last_in_pieces(marker, source, target, expected):
+def test_attached_punctuation_stays_last_in_subwords(marker, source, target, expected):
     once = reordered(chunked(f"{source}\t{target}\t0-0 1-2 2-1\n", Aware(1, 1), subword=marker))
     (row,) = rows_of(once)
     assert row[1:3] == [expected, "0-0 1-1 2-3"]
@@ -197,7 +198,7 @@ def test_attached_stop_stays_last_in_pieces(marker, source, target, expected):
     assert reordered(once) == once
 
 
-def test_linked_stop_pieces_do_not_weld_the_last_words():
+def test_linked_punctuation_subwords_do_not_weld_the_last_words():
     text = "▁I ▁read ▁books .\t▁나는 ▁책을 ▁읽었다 .\t0-0 1-2 2-1 3-3\n"
     (row,) = rows_of(reordered(chunked(text, Aware(1, 1), subword="▁")))
     assert row[1:3] == ["▁나는 ▁읽었다 ▁책을 .", "0-0 1-1 2-2 3-3"]

@@ -18,11 +18,8 @@ from mrtools.stream.files import Batch
 from mrtools.text.respace import split_sides
 from mrtools.text.undo import undo_block
 
-PIECES = [
-    *(
-        piece.encode()
-        for piece in [*'\t\t  \r-?p:,019."\0\ufeff▁猫。\u0301𠮷', "@@", "\tmr:skip=", "9" * 20, "雨が降る"]
-    ),
+FRAGMENTS = [
+    *(text.encode() for text in [*'\t\t  \r-?p:,019."\0\ufeff▁猫。\u0301𠮷', "@@", "\tmr:skip=", "9" * 20, "雨が降る"]),
     b"\xff",
     b"\xe7",
 ]
@@ -38,7 +35,7 @@ def damaged(seed, count=2000, marker=None):
             line = re.sub(rb"\b([st][013457])\b", marked, line)
         for _ in range(random.choice([0, 1, 1, 2, 5])):
             at = random.choice([0, len(line), *random.choices(range(len(line) + 1), k=6)])
-            line = line[:at] + random.choice(PIECES) + line[at + random.choice([0, 0, 0, 1, 3, 99]) :]
+            line = line[:at] + random.choice(FRAGMENTS) + line[at + random.choice([0, 0, 0, 1, 3, 99]) :]
         yield line + b"\n"
 
 
@@ -81,7 +78,7 @@ def test_aligning_keeps_text_and_writes_valid_links(segments):
 
 
 @pytest.mark.parametrize("rules", [{"needs": "chunks"}, {"bare": "links", "base": 1}, {"bare": "text"}], ids=str)
-def test_every_fault_has_a_one_line_message(rules):
+def test_every_malformed_line_has_a_one_line_message(rules):
     messages = []
     for line in damaged(6, 1000):
         try:
