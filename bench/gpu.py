@@ -15,7 +15,7 @@ SIZE, PAIRS, STEPS = ("base", 200_000, 400) if DEVICE.startswith("cuda") else ("
 PRECISIONS = "float32", "bfloat16"
 
 
-def eager_rate(folder: str, tokens: int) -> float:
+def eager_speed(folder: str, tokens: int) -> float:
     """Target tokens a second of `torch.nn.Transformer` at the same size, under autocast and with fused Adam."""
     import torch
 
@@ -39,8 +39,8 @@ def eager_rate(folder: str, tokens: int) -> float:
     return 10 * words.numel() / (times[-1] - times[-11])
 
 
-def peak_products() -> float:
-    """Multiplications and additions a second, of one large product in bfloat16."""
+def peak_flops() -> float:
+    """Multiplications and additions a second, of one large matrix multiplication in bfloat16."""
     import torch
 
     x = torch.randn(*[8192 if DEVICE.startswith("cuda") else 512] * 2, dtype=torch.bfloat16, device=DEVICE)
@@ -48,14 +48,16 @@ def peak_products() -> float:
 
 
 def write_encoder(folder: str) -> None:
-    """Of multilingual BERT's shape, untrained, and with a piece for each letter, of which real text has fewer."""
+    """Of multilingual BERT's shape, untrained, and with a subword for each letter, of which real text has fewer."""
     from transformers import BertConfig, BertModel, BertTokenizer
 
     letters = sorted(set(Path("synthetic.tsv").read_text()) - set(" \t\n"))
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{letter}" for letter in letters)]
-    BertTokenizer(vocab={piece: at for at, piece in enumerate(pieces)}, do_lower_case=False).save_pretrained(folder)
+    subwords = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{letter}" for letter in letters)]
+    BertTokenizer(vocab={subword: at for at, subword in enumerate(subwords)}, do_lower_case=False).save_pretrained(
+        folder
+    )
     width = 768 if DEVICE.startswith("cuda") else 48
-    BertModel(BertConfig(vocab_size=len(pieces), hidden_size=width)).save_pretrained(folder)
+    BertModel(BertConfig(vocab_size=len(subwords), hidden_size=width)).save_pretrained(folder)
 
 
 def gpu(_: Path) -> None:
@@ -71,21 +73,21 @@ def gpu(_: Path) -> None:
     run(
         f"python {quote(str(HERE.parent / 'demo/sample.py'))} {PAIRS} >synthetic.tsv; head -n 50 synthetic.tsv >few.tsv"
     )
-    rates = {}
+    speeds = {}
     for kind in "waitk", "nat":
         options = f"--size {SIZE} --steps {STEPS} --validate-every {STEPS // 2} --dev few.tsv --device {DEVICE}"
         run(f"mr-{kind}-train {options} --overwrite -o gpu-{kind} synthetic.tsv")
         log = list(map(json.loads, Path(f"gpu-{kind}/log.jsonl").read_text().splitlines()))
         first, last = log[-3:-1] if len(log) > 3 else log  # between validations, if the log allows
-        rates[kind] = (last["tokens"] - first["tokens"]) / (last["seconds"] - first["seconds"])
-        row([f"`mr-{kind}-train`", f"{rates[kind]:,.0f} tokens"])
-    eager, weights = eager_rate("gpu-waitk", SIZES[SIZE].batch_tokens), Path("gpu-waitk/weights.safetensors")
-    row(["eager `torch.nn.Transformer`", f"{eager:,.0f} tokens (`mr-waitk-train`: {rates['waitk'] / eager:.1f}x)"])
+        speeds[kind] = (last["tokens"] - first["tokens"]) / (last["seconds"] - first["seconds"])
+        row([f"`mr-{kind}-train`", f"{speeds[kind]:,.0f} tokens"])
+    eager, weights = eager_speed("gpu-waitk", SIZES[SIZE].batch_tokens), Path("gpu-waitk/weights.safetensors")
+    row(["eager `torch.nn.Transformer`", f"{eager:,.0f} tokens (`mr-waitk-train`: {speeds['waitk'] / eager:.1f}x)"])
     # Six operations for each weight and token, and four bytes a weight.
     row(
         [
             "`mr-waitk-train`'s share of the peak",
-            f"{1.5 * weights.stat().st_size * rates['waitk'] / peak_products():.1%}",
+            f"{1.5 * weights.stat().st_size * speeds['waitk'] / peak_flops():.1%}",
         ]
     )
     write_encoder("encoder")
@@ -100,5 +102,5 @@ def gpu(_: Path) -> None:
     ):
         runs = (command.replace("{}", f"--device {DEVICE} --precision {name}") for name in PRECISIONS)
         found = (PAIRS / run(f"{{ {line}; }} <drafts.tsv >/dev/null").seconds for line in runs)
-        cells = (f"{rate:,.0f} pairs in {name}" for rate, name in zip(found, PRECISIONS, strict=True))
+        cells = (f"{speed:,.0f} pairs in {name}" for speed, name in zip(found, PRECISIONS, strict=True))
         row([f"`{command.replace(' {}', '')}`".replace("|", r"\|"), ", ".join(cells)])

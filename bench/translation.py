@@ -33,11 +33,11 @@ def in_fairseq(command: str) -> str:
 
 @cache
 def prepare(data: Path) -> None:
-    """The corpus as train.tsv and dev.tsv, and in our own pieces for fairseq, in `bin`."""
+    """The corpus as train.tsv and dev.tsv, and in our own subwords for fairseq, in `bin`."""
     corpus = quote(str(data / "enja-tanaka"))
     run(f"gzip -dc {corpus}/train.tsv.gz >train.tsv; cat {corpus}/dev.tsv >dev.tsv; head -n 1 dev.tsv >one.tsv")
     run("mr-nmt-train --steps 1 --dev one.tsv --overwrite -o untrained train.tsv")
-    run("mr-fairseq export untrained --overwrite -o pieces")
+    run("mr-fairseq export untrained --overwrite -o subwords")
     if in_fairseq(":"):
         binarise("train.tsv", "train")
         binarise("dev.tsv", "valid")
@@ -49,9 +49,11 @@ def binarise(pairs: str, part: str) -> None:
     model = storage.load(Path("untrained"))
     sides = zip(*(line.split("\t")[:2] for line in Path(pairs).read_text().splitlines()), strict=True)
     for name, vocabulary, lines in zip(("src", "tgt"), (model.source, model.target), sides, strict=True):
-        pieces = (" ".join(vocabulary.symbols[piece] for piece in vocabulary.encode(line.split())) for line in lines)
-        Path(f"{part}.{name}").write_text("\n".join(pieces) + "\n")
-    dictionaries = "--srcdict pieces/dict.src.txt --tgtdict pieces/dict.tgt.txt"
+        subwords = (
+            " ".join(vocabulary.symbols[subword] for subword in vocabulary.encode(line.split())) for line in lines
+        )
+        Path(f"{part}.{name}").write_text("\n".join(subwords) + "\n")
+    dictionaries = "--srcdict subwords/dict.src.txt --tgtdict subwords/dict.tgt.txt"
     run(
         in_fairseq(
             f"rm -f bin/dict.*; fairseq-preprocess -s src -t tgt --{part}pref {part} {dictionaries} --destdir bin"
@@ -96,7 +98,7 @@ def learning(data: Path) -> None:
         steps = round(fairseq_rate(TRANSFORMER)[1] * 60 * MINUTES)
         schedule = f"--lr-scheduler polynomial_decay --warmup-updates {steps // 10} --total-num-update {steps}"
         theirs = run(in_fairseq(f"rm -rf checkpoints; {FAIRSEQ_TRAIN} {TRANSFORMER} {schedule} --max-update {steps}"))
-        run("mr-fairseq import checkpoints/checkpoint_last.pt --data pieces --overwrite -o theirs")
+        run("mr-fairseq import checkpoints/checkpoint_last.pt --data subwords --overwrite -o theirs")
         goal = json.loads(output("mr-translate --model theirs dev.tsv | mr-score --json"))["bleu"]
         row(["fairseq", f"{steps:,}", f"{theirs.seconds:.0f}", f"{goal:.1f}"])
     ours = run("mr-nmt-train --device cpu --steps 1000 --dev dev.tsv --overwrite train.tsv")

@@ -41,20 +41,22 @@ class EncoderAligner:
             self.encoder.split_words([side.of_line(row) for row in rows.tolist()])
             for side in (block.source, block.target)
         ]
-        fits = [max(len(x.pieces), len(y.pieces)) <= MAX_ENCODER_SUBWORDS for x, y in zip(*sides, strict=True)]
+        fits = [max(len(x.subwords), len(y.subwords)) <= MAX_ENCODER_SUBWORDS for x, y in zip(*sides, strict=True)]
         too_long = np.isin(np.arange(len(block)), rows[~np.array(fits, bool)])
         if too_long.any():
             tagged = block.lines.with_tag("skip", f"{block.rules.stage}:too-long".encode(), too_long)
             data, tally = self.align(block.with_lines(tagged))
             return Output(data, tally + Counter(too_long=fits.count(False)) - Counter(tagged=fits.count(False)))
         sentences = [sentence for pair in zip(*sides, strict=True) for sentence in pair]
-        vectors = [own[:, inner] for own, inner in self.encoder.embed_long([sentence.pieces for sentence in sentences])]
+        vectors = [
+            own[:, inner] for own, inner in self.encoder.embed_long([sentence.subwords for sentence in sentences])
+        ]
         posteriors = self.learnt.posteriors(block) if self.learnt else repeat(None)
         found = [np.empty((3, 0), np.int64)]
         for row, x, y, source, target, learnt in zip(
             rows, vectors[::2], vectors[1::2], *sides, posteriors, strict=False
         ):
-            if len(source.pieces) and len(target.pieces):
+            if len(source.subwords) and len(target.subwords):
                 s, t = _link(x, y, source.words, target.words, None if learnt is None else torch.from_numpy(learnt))
                 found.append(np.array([np.full(len(s), row), s, t]))
         lines, s, t = np.concatenate(found, axis=1)

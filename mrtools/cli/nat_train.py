@@ -12,12 +12,12 @@ from mrtools.cli.training import EPILOGUE, TrainingCommand, run_training, traini
     "--noise",
     type=click.Choice(["faults", "fairseq"]),
     default="faults",
-    help="What it learns to mend: the faults of reordered drafts, or, as in the paper, fairseq's random deletions.",
+    help="What it learns to correct: the errors of reordered targets, or, as in the paper, fairseq's random deletions.",
 )
 @click.option("--portable", is_flag=True, help="Keep to fairseq's network, so that it can be exported. Learns slower.")
 @training_options("nat")
 def main(**choices: Any) -> None:
-    """Train a Levenshtein transformer, which mends a draft by deleting and inserting, on "source TAB target" lines.
+    """Train a Levenshtein transformer, which refines a target by deleting and inserting, on "source TAB target" lines.
 
     Reads the original corpus, or one distilled by mr-translate --beam 5, from FILES or standard input. Its dev BLEU is
     that of noisy dev targets after one round of edits, and the closing line compares it with that of no edits. It

@@ -19,7 +19,7 @@ _EXCLUSIVE = ("init", "size"), ("init", "vocab_from"), ("init", "vocab_size"), (
 
 EPILOGUE = (
     "Without --dev, about 500 pairs of a corpus of 1,000 or more are held out. The model with the best dev BLEU is "
-    "kept. A run that is killed goes on where it was when you give the same command again. For several processes, name "
+    "kept. A run that is killed resumes when you give the same command again. For several processes, name "
     "the files and put `torchrun --nproc-per-node N --no-python` in front."
 )
 
@@ -69,9 +69,12 @@ def training_options(kind: str) -> Callable[[Any], Any]:
         click.option("--steps", type=count, metavar="N", help="Updates. By default set by the corpus and the size."),
         click.option("--batch-tokens", type=count, metavar="N", help="Tokens in an update, over all processes."),
         click.option(
-            "--accumulate", type=click.IntRange(1, 4096), metavar="N", help="Take a batch in N parts, to save memory."
+            "--accumulate",
+            type=click.IntRange(1, 4096),
+            metavar="N",
+            help="Accumulate gradients over N parts of a batch, to save memory.",
         ),
-        click.option("--lr", type=options.number(1e-9, 1), metavar="X", help="The highest learning rate."),
+        click.option("--lr", type=options.number(1e-9, 1), metavar="X", help="The peak learning rate."),
         click.option("--dropout", type=options.number(0, 0.9), metavar="X", help="By default set by the size."),
         click.option(
             "--validate-every", type=count, metavar="N", help="Steps between validations; by default a tenth."
@@ -108,12 +111,12 @@ def run_training(
     from mrtools.train.distributed import Distributed
     from mrtools.train.run import Request, train
 
-    team, request = Distributed(choose_device(device, threads)), Request(kind, **choices)
-    if not team.is_main:
+    distributed, request = Distributed(choose_device(device, threads)), Request(kind, **choices)
+    if not distributed.is_main:
         logger.setLevel("ERROR")
-    progress = show_progress if team.is_main else no_progress
+    progress = show_progress if distributed.is_main else no_progress
     rules = Rules("train", "drop" if on_error == "pass" else on_error)  # there is no output to pass a line on to
-    corpus, outcome = train(request, batches, dev_batches, team, rules, progress)
+    corpus, outcome = train(request, batches, dev_batches, distributed, rules, progress)
     held_out = [f"{corpus.tally['held_out']:,} held out"] if corpus.tally["held_out"] else []
     close_with(corpus.tally, *held_out, counted(outcome.step, "step"), _scores(outcome), f"saved in {request.output}")
 

@@ -58,4 +58,6 @@ def leaning(source: Vocabulary, target: Vocabulary, texts: Sequence[str]) -> lis
 
 def _cost(vocabulary: Vocabulary, text: str) -> int:
     splits = ((word, vocabulary.split(word)) for word in text.split(" ") if word)
-    return sum(max(len(word.encode()), len(pieces)) if UNK in pieces else len(pieces) for word, pieces in splits)
+    return sum(
+        max(len(word.encode()), len(subwords)) if UNK in subwords else len(subwords) for word, subwords in splits
+    )

@@ -1,4 +1,4 @@
-"""The matrix product of a linear layer, by the fastest route that is as exact."""
+"""The matrix multiplication of a linear layer, by the fastest route that is as exact."""
 
 from typing import Any
 
@@ -7,12 +7,12 @@ from torch import Tensor
 
 # torch gives float32 products to MKL, which runs at half of oneDNN's speed on AMD's processors with AVX-512.
 _ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()
-# oneDNN compiles code for each new shape, which a small product does not repay.
-_FEWEST_WEIGHTS, _FEWEST_PRODUCTS = 1 << 16, 1 << 22
+# oneDNN compiles code for each new shape, which a small multiplication does not repay.
+_FEWEST_WEIGHTS, _FEWEST_OPERATIONS = 1 << 16, 1 << 22
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    large = weight.numel() >= _FEWEST_WEIGHTS and x.numel() * len(weight) >= _FEWEST_PRODUCTS
+    large = weight.numel() >= _FEWEST_WEIGHTS and x.numel() * len(weight) >= _FEWEST_OPERATIONS
     if not (_ONEDNN and large and x.is_cpu and x.dtype == torch.float32):
         return torch.nn.functional.linear(x, weight, bias)
     if torch.is_grad_enabled():
@@ -31,11 +31,11 @@ class _OneDnnLinear(torch.autograd.Function):
         return _multiply(x, weight, bias).detach()  # as a view, it could not be changed in place
 
     @staticmethod
-    def backward(context: Any, slope: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+    def backward(context: Any, grad_output: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         x, weight = context.saved_tensors
-        rows, slopes = x.reshape(-1, x.shape[-1]), slope.reshape(-1, slope.shape[-1])
-        by_bias = slopes.sum(0) if context.needs_input_grad[2] else None
-        # oneDNN copies a transposed left factor, so that is the narrower one.
-        narrow = slopes.shape[1] <= rows.shape[1]
-        by_weight = _multiply(slopes.T, rows.T) if narrow else _multiply(rows.T, slopes.T).T
-        return _multiply(slope, weight.T), by_weight, by_bias
+        rows, grad_rows = x.reshape(-1, x.shape[-1]), grad_output.reshape(-1, grad_output.shape[-1])
+        grad_bias = grad_rows.sum(0) if context.needs_input_grad[2] else None
+        # oneDNN copies a transposed left operand, so that is the narrower one.
+        narrow = grad_rows.shape[1] <= rows.shape[1]
+        grad_weight = _multiply(grad_rows.T, rows.T) if narrow else _multiply(rows.T, grad_rows.T).T
+        return _multiply(grad_output, weight.T), grad_weight, grad_bias

@@ -20,9 +20,9 @@ class Model:
     source: Vocabulary
     target: Vocabulary
     forms: Forms  # how each side was prepared for training
-    rate: Fraction = Fraction(1)  # target pieces per source piece
+    rate: Fraction = Fraction(1)  # target subwords per source subword
     k: int | None = None  # the usual one; None waits for the whole sentence
-    delete_margin: float = 0.0  # by how much a piece's score for deleting must pass that for keeping
+    delete_margin: float = 0.0  # by how much a subword's score for deleting must pass that for keeping
 
     @property
     def causal(self) -> bool:

@@ -1,4 +1,4 @@
-"""A pretrained encoder from a model hub or a folder: text to pieces, and pieces to the vectors of some layers."""
+"""A pretrained encoder from a model hub or a folder: text to subwords, and subwords to the vectors of some layers."""
 
 import logging
 import os
@@ -18,7 +18,7 @@ from mrtools.models.linear import linear
 from mrtools.models.symbols import by_length, pad
 
 MAX_ENCODER_SUBWORDS = 4000  # in a sentence; memory grows with the square
-_BATCH_PIECES = {"cpu": 1024, "cuda": 16384}
+_BATCH_SUBWORDS = {"cpu": 1024, "cuda": 16384}
 # The hub has given owners to the models that once had a bare name. A cache or a mirror may know either name.
 _OWNERS = {"bert-": "google-bert", "distil": "distilbert", "(xlm-)?roberta-": "FacebookAI", "albert-": "albert"}
 
@@ -27,9 +27,9 @@ class _Unavailable(DataError):
     """The model is not there, or not all of it, so another name or place is worth a try."""
 
 
-class Pieces(NamedTuple):
-    pieces: list[int]
-    words: list[int]  # for each piece, the position of its word
+class SplitSentence(NamedTuple):
+    subwords: list[int]
+    words: list[int]  # for each subword, the position of its word
 
 
 class Encoder:
@@ -66,7 +66,7 @@ class Encoder:
         positions = min(
             self.tokenizer.model_max_length, getattr(self.model.config, "max_position_embeddings", 514) // 8 * 8
         )
-        self.max_pieces: int = positions - len(self.opening) - len(self.closing)
+        self.max_subwords: int = positions - len(self.opening) - len(self.closing)
 
     def _load(self, name: str, choose_layers: Callable[[int], Sequence[int]], precision: str, cached: bool) -> None:
         fetch = partial(_fetch, name=name, local_files_only=cached)
@@ -85,18 +85,18 @@ class Encoder:
         if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
             raise _Unavailable(f"{name}: its tokenizer has no vocabulary; save the tokenizer beside the model")
 
-    def split_words(self, sentences: list[list[str]]) -> list[Pieces]:
+    def split_words(self, sentences: list[list[str]]) -> list[SplitSentence]:
         if not sentences:
             return []
         split = self.tokenizer(sentences, is_split_into_words=True, add_special_tokens=False)
-        return [Pieces(pieces, split.word_ids(row)) for row, pieces in enumerate(split["input_ids"])]
+        return [SplitSentence(subwords, split.word_ids(row)) for row, subwords in enumerate(split["input_ids"])]
 
     def split_texts(self, texts: list[str]) -> list[list[int]]:
         return self.tokenizer(texts, add_special_tokens=False)["input_ids"] if texts else []
 
     def embed_long(self, sentences: Sequence[list[int]]) -> list[tuple[Tensor, list[int]]]:
         """[layer, position, width], and the positions that are no markers. A long sentence goes in equal parts."""
-        parts = [list(self._divide(pieces)) for pieces in sentences]
+        parts = [list(self._divide(subwords)) for subwords in sentences]
         vectors, found = iter(self.embed([part for own in parts for part in own])), []
         for own in parts:
             inner = [
@@ -105,18 +105,18 @@ class Encoder:
             found.append((torch.cat([next(vectors) for _ in own], 1), [at for at, flag in enumerate(inner) if flag]))
         return found
 
-    def _divide(self, pieces: list[int]) -> Iterator[list[int]]:
-        count = max(-(-len(pieces) // self.max_pieces), 1)
-        return (pieces[start:end] for start, end in pairwise(len(pieces) * i // count for i in range(count + 1)))
+    def _divide(self, subwords: list[int]) -> Iterator[list[int]]:
+        count = max(-(-len(subwords) // self.max_subwords), 1)
+        return (subwords[start:end] for start, end in pairwise(len(subwords) * i // count for i in range(count + 1)))
 
     def embed(self, sentences: Sequence[list[int]]) -> list[Tensor]:
-        """[layer, piece, width] for each sentence of at most `max_pieces`, with the model's markers around it."""
-        marked = [(*self.opening, *pieces, *self.closing) for pieces in sentences]
+        """[layer, subword, width] for each sentence of at most `max_subwords`, with the model's markers around it."""
+        marked = [(*self.opening, *subwords, *self.closing) for subwords in sentences]
         distinct = list(dict.fromkeys(marked))
-        groups = by_length(list(map(len, distinct)), _BATCH_PIECES[self.device.type])
+        groups = by_length(list(map(len, distinct)), _BATCH_SUBWORDS[self.device.type])
         batches = [[distinct[row] for row in rows] for rows in groups]
         vectors = dict(chain.from_iterable(side_by_side(self._embed_batch, batches, self.device)))
-        return [vectors[pieces] for pieces in marked]
+        return [vectors[subwords] for subwords in marked]
 
     @torch.inference_mode()
     def _embed_batch(self, batch: list[tuple[int, ...]]) -> list[tuple[tuple[int, ...], Tensor]]:
@@ -124,7 +124,7 @@ class Encoder:
         padded = ids.where(ids >= 0, self.tokenizer.pad_token_id or 0)
         states = self.model(padded, attention_mask=(ids >= 0).long(), output_hidden_states=True).hidden_states
         chosen = torch.stack([states[layer] for layer in self.layers], 1).float()
-        return [(pieces, own[:, : len(pieces)]) for pieces, own in zip(batch, chosen, strict=True)]
+        return [(subwords, own[:, : len(subwords)]) for subwords, own in zip(batch, chosen, strict=True)]
 
 
 def _hub_names(name: str) -> list[str]:

@@ -24,7 +24,7 @@ from mrtools.text.preparation import Form
 
 FORMAT = 2
 CONFIG, WEIGHTS, WORKSPACE = "config.json", "weights.safetensors", "training"
-_VERSION = "mrtools_model_format"
+_VERSION, _LOCAL_BIAS = "mrtools_model_format", "neighbourly"  # keys in the config
 _SIDES, _SUFFIXES = ("source", "target"), {"spm": "spm", "bpe": "bpe", "dictionary": "dict"}
 _VOCABULARIES = [f"{side}.{suffix}" for side in _SIDES for suffix in _SUFFIXES.values()]
 _HOLE = 1 << 16  # bytes. A padding row or a bias that is rightly zero is far shorter.
@@ -67,7 +67,7 @@ def save(model: Model, folder: Path, overwrite: bool = True) -> None:
     config = {
         _VERSION: FORMAT,
         "kind": model.kind,
-        "architecture": asdict(model.network.architecture),
+        "architecture": stored_architecture(model),
         "vocabularies": list(vocabularies),
         "forms": model.forms,
         "rate": str(model.rate),
@@ -77,6 +77,12 @@ def save(model: Model, folder: Path, overwrite: bool = True) -> None:
     }
     stale = [name for name in own_files(folder) if name not in names]
     replace_files(folder, {CONFIG: json.dumps(config, indent=2).encode() + b"\n"} | files, stale)
+
+
+def stored_architecture(model: Model) -> dict[str, Any]:
+    sizes = asdict(model.network.architecture)
+    sizes[_LOCAL_BIAS] = sizes.pop("local_attention_bias")
+    return sizes
 
 
 def to_bytes(tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> bytes:
@@ -128,6 +134,7 @@ def _read(folder: Path, name: str, config: dict[str, Any]) -> bytes:
 def _assemble(folder: Path, config: dict[str, Any]) -> Model:
     weights = safetensors.torch.load(_read(folder, WEIGHTS, config))
     sizes = config["architecture"]
+    sizes["local_attention_bias"] = sizes.pop(_LOCAL_BIAS, False)
     stacks = {side: Stack(**sizes[side]) for side in ("encoder", "decoder")}
     architecture, k, rate = Architecture(**sizes | stacks), config["k"], Fraction(*map(int, config["rate"].split("/")))
     source, target = (
@@ -140,7 +147,7 @@ def _assemble(folder: Path, config: dict[str, Any]) -> Model:
         )
         for side in _SIDES
     )
-    sound = (
+    valid = (
         config["kind"] in get_args(Kind)
         and architecture.activation in ("relu", "gelu")
         and all(
@@ -149,7 +156,7 @@ def _assemble(folder: Path, config: dict[str, Any]) -> Model:
         and (k is None or (isinstance(k, int) and k > 0))
         and rate > 0
     )
-    if not sound:
+    if not valid:
         raise ValueError(f"{CONFIG} has a value out of range")
     if (len(source), len(target)) != (architecture.source_symbols, architecture.target_symbols):
         raise ValueError("its vocabularies do not fit its weights")
@@ -162,16 +169,8 @@ def _assemble(folder: Path, config: dict[str, Any]) -> Model:
         sides = zip(config["segments"], (source, target), strict=True)
         config["forms"] = [Form.SPLIT if split else vocabulary.form for split, vocabulary in sides]
     source_form, target_form = map(Form, config["forms"])
-    return Model(
-        config["kind"],
-        network,
-        source,
-        target,
-        (source_form, target_form),
-        rate,
-        k,
-        float(config["delete_margin"]),
-    )
+    margin = float(config["delete_margin"])
+    return Model(config["kind"], network, source, target, (source_form, target_form), rate, k, margin)
 
 
 @contextmanager

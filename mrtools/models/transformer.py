@@ -39,7 +39,7 @@ class Architecture:
     decoder: Stack
     activation: Literal["relu", "gelu"] = "relu"
     tied: bool = True  # the target embedding is also the output layer
-    neighbourly: bool = False  # for a decoder that sees all its input at once; fairseq has no such option
+    local_attention_bias: bool = False  # for a decoder that sees all its input at once; fairseq has no such option
 
 
 class Linear(nn.Module):
@@ -120,7 +120,7 @@ class Layer(nn.Module):
             return x if self.stack.pre_norm else norm(x)
 
         def feed_forward(x: Tensor) -> Tensor:
-            # As a matrix: a product of three dimensions is a view, which autograd would copy to activate in place.
+            # As a matrix: in three dimensions the result is a view, which autograd would copy to activate in place.
             return self.feed_out(self.activation(self.feed_in(x.flatten(0, 1)))).view_as(x)
 
         x = residual(x, self.self_norm, attend_to_self)
@@ -152,7 +152,7 @@ class Transformer(nn.Module):
     def initialise(self, generator: torch.Generator) -> None:
         for name, weight in self.named_parameters():
             if weight.dim() == 2:
-                # Small branches make a deep model start out shallow, and small heads spare what it knows already.
+                # Small branches make a deep model start out shallow, and small heads preserve what it knows already.
                 weight.normal_(
                     0,
                     weight.shape[1] ** -0.5 * (0.2 if "_out." in name else 0.02 if "_head" in name else 1),
@@ -190,8 +190,8 @@ class Transformer(nn.Module):
         """From [B, T] to [B, T, width]. With a `cache`, `mask` spans its slots and then the T new ones."""
         x = self._embed(self.target_embedding, self.target_positions, target, positions, dropout)
         bias, source_bias = to_bias(mask, x), to_bias(source_mask, x)
-        if self.architecture.neighbourly:
-            bias = bias + _neighbourhood(target.shape[1], self.architecture.decoder.heads).to(x)
+        if self.architecture.local_attention_bias:
+            bias = bias + _local_attention_bias(target.shape[1], self.architecture.decoder.heads).to(x)
         for number, (layer, own) in enumerate(zip(self.decoder, memory, strict=True)):
             x = layer(x, bias, dropout, (own, source_bias), partial(cache.extend, number) if cache else None)
         if cache:
@@ -212,15 +212,15 @@ class Transformer(nn.Module):
 def _sinusoids(width: int, device: torch.device, dtype: torch.dtype) -> Tensor:
     """Sines and then cosines, counted from 2."""
     with torch.inference_mode(False):
-        speeds = torch.exp(torch.arange(width // 2) * -(math.log(10000) / (width // 2 - 1)))
-        angles = torch.arange(2, POSITIONS + 2)[:, None] * speeds
+        frequencies = torch.exp(torch.arange(width // 2) * -(math.log(10000) / (width // 2 - 1)))
+        angles = torch.arange(2, POSITIONS + 2)[:, None] * frequencies
         return torch.cat([angles.sin(), angles.cos()], 1).to(device, dtype)
 
 
-def _neighbourhood(length: int, heads: int) -> Tensor:
-    """[H, T, T]. Of every four heads, one leans to the piece before, one to that after, and one to all near ones."""
-    centres, slopes = torch.tensor([[-1, 1, 0, 0], [4, 4, 0.5, 0]])[:, torch.arange(heads) % 4, None, None]
-    return -slopes * (torch.arange(length) - torch.arange(length)[:, None] - centres).abs()
+def _local_attention_bias(length: int, heads: int) -> Tensor:
+    """[H, T, T]. Of every four heads, one favours the previous subword, one the next, and one all near ones."""
+    centres, decay = torch.tensor([[-1, 1, 0, 0], [4, 4, 0.5, 0]])[:, torch.arange(heads) % 4, None, None]
+    return -decay * (torch.arange(length) - torch.arange(length)[:, None] - centres).abs()
 
 
 def to_bias(mask: Tensor, like: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""One language's words as a model's numbers, and back. Users never see pieces."""
+"""One language's words as a model's numbers, and back. Users never see subwords."""
 
 import math
 import re
@@ -70,10 +70,10 @@ class Vocabulary:
 
     @cached_property
     def split(self) -> Callable[[str], tuple[int, ...]]:
-        """A word's pieces. They depend on that word alone, so unread words cannot change them."""
+        """A word's subwords. They depend on that word alone, so unread words cannot change them."""
         numbers = {symbol: number for number, symbol in enumerate(self.symbols) if number > UNK}
         cut = self._cutter()
-        return lru_cache(1 << 18)(lambda word: tuple(numbers.get(piece, UNK) for piece in cut(word)) or (UNK,))
+        return lru_cache(1 << 18)(lambda word: tuple(numbers.get(subword, UNK) for subword in cut(word)) or (UNK,))
 
     def _cutter(self) -> Callable[[str], Sequence[str]]:
         if self.spm is not None:
@@ -91,7 +91,7 @@ class Vocabulary:
         return sentencepiece.SentencePieceProcessor(model_proto=self.spm)
 
     def encode(self, words: Sequence[str]) -> list[int]:
-        return [piece for word in map(self.split, words) for piece in word]
+        return [subword for word in map(self.split, words) for subword in word]
 
     @cached_property
     def spellings(self) -> list[bytes]:
@@ -110,7 +110,7 @@ class Vocabulary:
         return [BOS, PAD, UNK, *breaking]
 
     def spell_word(self, word: str) -> bytes:
-        """With the space that its pieces would have."""
+        """With the space that its subwords would have."""
         return (f"{word} " if self.spm is None else f" {word}").encode()
 
     @cached_property
@@ -145,12 +145,12 @@ class Vocabulary:
         """Symbols for text that the model does not know, which editing must leave alone: <unk> and single bytes."""
         return frozenset([UNK, *(number for number, symbol in enumerate(self.symbols) if _BYTE.fullmatch(symbol))])
 
-    def words(self, pieces: Sequence[int], finished: bool = True) -> Iterator[tuple[str, int]]:
-        """Each word, and the position of the piece that shows it to be complete; at the end, that of </s>."""
+    def words(self, subwords: Sequence[int], finished: bool = True) -> Iterator[tuple[str, int]]:
+        """Each word, and the position of the subword that shows it to be complete; at the end, that of </s>."""
         spellings, word = self.spellings, b""
-        for position, text in enumerate([*(spellings[piece] for piece in pieces), b" " * finished]):
+        for position, text in enumerate([*(spellings[subword] for subword in subwords), b" " * finished]):
             *complete, word = (word + text).split(b" ")
             yield from ((done.decode(errors="ignore"), position) for done in complete if done.decode(errors="ignore"))
 
-    def decode(self, pieces: Sequence[int]) -> str:
-        return " ".join(word for word, _ in self.words(pieces))
+    def decode(self, subwords: Sequence[int]) -> str:
+        return " ".join(word for word, _ in self.words(subwords))

@@ -41,24 +41,24 @@ def check_own(folder: Path, names: Iterable[str], own: Collection[str]) -> list[
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is complete and on disk."""
     destination = path.resolve()
-    draft = destination.with_name(f".{destination.name[:50]}.mrtools-{os.urandom(6).hex()}.tmp")
+    temporary = destination.with_name(f".{destination.name[:50]}.mrtools-{os.urandom(6).hex()}.tmp")
     try:
-        with draft.open("xb") as file:
+        with temporary.open("xb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(destination)
+        temporary.replace(destination)
     except OSError as error:
         raise DataError(f"{path}: {error.strerror}") from error
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
-def remove_drafts(folder: Path, names: Iterable[str]) -> None:
+def remove_temporaries(folder: Path, names: Iterable[str]) -> None:
     """What a process left when it was killed while it wrote these files."""
     for name in *names, _JOURNAL:
-        for draft in folder.glob(f".{name}.mrtools-{'[0-9a-f]' * 12}.tmp"):
-            draft.unlink()
+        for temporary in folder.glob(f".{name}.mrtools-{'[0-9a-f]' * 12}.tmp"):
+            temporary.unlink()
 
 
 def replace_files(folder: Path, files: Mapping[str, bytes], stale: Collection[str] = ()) -> None:
@@ -68,9 +68,9 @@ def replace_files(folder: Path, files: Mapping[str, bytes], stale: Collection[st
     """
     folder.mkdir(parents=True, exist_ok=True)
     first, *others = files
-    with ExitStack() as drafts:
+    with ExitStack() as temporaries:
         for name, data in files.items():
-            file = drafts.enter_context(replacing(folder / name))
+            file = temporaries.enter_context(replacing(folder / name))
             file.write(data)
             file.flush()
             os.fsync(file.fileno())

@@ -41,7 +41,7 @@ class Corpus:
     source: Vocabulary
     target: Vocabulary
     forms: Forms
-    pieces: NDArray[np.int32]  # each pair's source and then its target
+    subwords: NDArray[np.int32]  # each pair's source and then its target
     offsets: Ints
     dev: list[Pair]
     digest: str  # of the pairs and the dev set
@@ -57,13 +57,13 @@ class Corpus:
 
     @property
     def rate(self) -> Fraction:
-        """Target pieces per source piece, to two decimals."""
+        """Target subwords per source subword, to two decimals."""
         source, target = self.lengths.sum(axis=0).tolist()
         return Fraction(max(round(100 * target / source), 1), 100)
 
     def side(self, pairs: Ints, side: int) -> list[list[int]]:
         spans = zip(self.offsets[2 * pairs + side].tolist(), self.offsets[2 * pairs + side + 1].tolist(), strict=True)
-        return [self.pieces[start:end].tolist() for start, end in spans]
+        return [self.subwords[start:end].tolist() for start, end in spans]
 
 
 def read_corpus(
@@ -97,9 +97,9 @@ def read_corpus(
         )
         tally, digest, lengths = Counter[str](), hashlib.sha256(), array("q")
         with tempfile_errors(), tempfile.TemporaryFile() as file:
-            for block in progress(spool.map(lambda block: block, 1), "numbering pieces", len(spool)):
+            for block in progress(spool.map(lambda block: block, 1), "numbering subwords", len(spool)):
                 tally.update(tally_of(block))
-                pieces = array("i")
+                subwords = array("i")
                 for pair in _pairs(block):
                     x, y = source.encode(pair[0]), target.encode(pair[1])
                     if max(len(x), len(y)) > MAX_SUBWORDS:
@@ -108,13 +108,13 @@ def read_corpus(
                         tally["held_out"] += 1
                         dev_pairs += [pair][: 2 * HELD_OUT - len(dev_pairs)]
                     else:
-                        pieces.extend(x + y)
+                        subwords.extend(x + y)
                         lengths.extend((len(x), len(y)))
-                digest.update(pieces)
-                file.write(pieces)
+                digest.update(subwords)
+                file.write(subwords)
             if not lengths:
                 raise DataError(
-                    f"the input has no pairs to learn from: all are held out or have over {MAX_SUBWORDS:,} pieces"
+                    f"the input has no pairs to learn from: all are held out or have over {MAX_SUBWORDS:,} subwords"
                 )
             file.flush()
             mapped = np.asarray(np.memmap(file, np.int32, "r"))
@@ -122,15 +122,15 @@ def read_corpus(
     return Corpus(source, target, forms, mapped, offsets_of(np.array(lengths)), dev_pairs, digest.hexdigest(), tally)
 
 
-def _choose_forms(kept: KeptCorpus, lender: Model | None) -> Forms:
+def _choose_forms(kept: KeptCorpus, base: Model | None) -> Forms:
     """A model's vocabulary comes with its forms, but tokens that turn out to be ours can be made from raw text."""
     forms = kept.choose_forms(keep_tokens=False)
-    if lender:
-        sides = zip(forms, lender.forms, strict=True)
+    if base:
+        sides = zip(forms, base.forms, strict=True)
         source, target = (found if (found, old) == (Form.SPLIT, Form.TOKENS) else old for found, old in sides)
         forms = source, target
         if not kept.tagged.any():
-            warn_of_mismatch(replace(lender, forms=forms), *zip(*kept.survey.sample, strict=True))
+            warn_of_mismatch(replace(base, forms=forms), *zip(*kept.survey.sample, strict=True))
     return forms
 
 

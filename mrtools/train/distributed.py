@@ -33,7 +33,7 @@ class Distributed:
         if self.size > 1 and device.type == "cuda":
             device = choose_device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}", torch.get_num_threads())
         self.device = device
-        if self.size > 1:  # the others wait while the leader validates
+        if self.size > 1:  # the others wait while the main one validates
             try:
                 distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=2))
             except (ValueError, RuntimeError) as error:
@@ -41,18 +41,18 @@ class Distributed:
 
     @property
     def is_main(self) -> bool:
-        """The leader alone validates, and reads and writes the model's folder."""
+        """The main process alone validates, and reads and writes the model's folder."""
         return self.rank == 0
 
     def add_up(self, tensor: Tensor) -> None:
         if self.size > 1:
             distributed.all_reduce(tensor)
 
-    def copy_leader(self, tensor: Tensor) -> None:
+    def broadcast(self, tensor: Tensor) -> None:
         if self.size > 1:
             distributed.broadcast(tensor, 0)
 
-    def leaders(self, value: Value) -> Value:
+    def broadcast_object(self, value: Value) -> Value:
         values = [value]
         if self.size > 1:
             distributed.broadcast_object_list(values, 0)

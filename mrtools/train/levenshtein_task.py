@@ -19,21 +19,21 @@ from mrtools.refine.editor import Editor
 from mrtools.stream.column import Ints
 from mrtools.train.corpus import Corpus
 from mrtools.train.loss import IGNORED, cross_entropy
-from mrtools.train.noise import DraftNoise, Pieces, thin
+from mrtools.train.noise import DraftNoise, Ids, random_delete
 from mrtools.train.translation_task import SMOOTHING
 
 Noise = Literal["faults", "fairseq"]
 
 PREFIXES = 0.15  # the share of pairs that are cut short, as all but the last step of refining sees them
-MORE_SLOTS = 0.15  # the share of sound pieces that are hidden too when fills are learnt, since few are missing
-FINDING_WEIGHT = 4  # of the two heads that find faults; their loss is small beside that of the fills
-DELETE_MARGIN = 2.0  # in log odds: drafts have fewer faults than the noise, and a wrong deletion loses meaning
+MORE_SLOTS = 0.15  # the share of correct subwords that are masked too when fills are learnt, since few are missing
+EDIT_WEIGHT = 4  # of the two heads that find errors; their loss is small beside that of the fills
+DELETE_MARGIN = 2.0  # in log odds: drafts have fewer errors than the noise, and a wrong deletion loses meaning
 _SLOT_SMOOTHING = 0.01
-_SAMPLE = 50_000  # sentences that the faults are modelled on
+_SAMPLE = 50_000  # sentences that the errors are modelled on
 
 
 def kept_pairs(draft: Sequence[int], target: Sequence[int]) -> list[tuple[int, int]]:
-    """The positions, in both, of a longest common subsequence. Of two copies of a piece, the first is kept."""
+    """The positions, in both, of a longest common subsequence. Of two copies of a subword, the first is kept."""
     kept, free = [], 0
     for block in Indel.editops(draft, target).as_matching_blocks():
         for place in range(block.b, block.b + block.size):
@@ -51,8 +51,8 @@ class LevenshteinTask:
     def __init__(self, model: Model, corpus: Corpus, noise: Noise) -> None:
         self.model, self.corpus = model, corpus
         sample = corpus.side(np.arange(0, len(corpus), len(corpus) // _SAMPLE + 1), 1)
-        self._faults = DraftNoise(sample, corpus.target) if noise == "faults" else None
-        self._spoil = self._faults.spoil if self._faults else thin
+        self._draft_noise = DraftNoise(sample, corpus.target) if noise == "faults" else None
+        self._add_noise = self._draft_noise.apply if self._draft_noise else random_delete
 
     def examples(self, pairs: Ints, random: np.random.Generator) -> list[Tensor]:
         chance = Random(int(random.integers(1 << 62)))
@@ -61,26 +61,26 @@ class LevenshteinTask:
         fillers = PAD, PAD, IGNORED, PAD, IGNORED, PAD, IGNORED
         return [pad(part, filler=filler) for part, filler in zip(parts, fillers, strict=True)]
 
-    def _example(self, source: Pieces, target: Pieces, random: Random) -> tuple[Pieces, ...]:
+    def _example(self, source: Ids, target: Ids, random: Random) -> tuple[Ids, ...]:
         """The source; and for each head, its canvas and its labels."""
-        if self._faults and random.random() < PREFIXES:
+        if self._draft_noise and random.random() < PREFIXES:
             share = random.uniform(0.2, 0.9)
             source, target = _cut(source, share, self.model.source.opens), _cut(target, share, self.model.target.opens)
-        draft = self._spoil(target, random)[:MAX_SUBWORDS]
+        draft = self._add_noise(target, random)[:MAX_SUBWORDS]
         kept = kept_pairs(draft, target)
         places = [-1, *(place for _, place in kept), len(target)]
         counts = [min(after - before - 1, SLOT_COUNTS - 1) for before, after in zip(places, places[1:], strict=False)]
         shown = set(places)
-        if self._faults and len(kept) < len(target):
+        if self._draft_noise and len(kept) < len(target):
             shown = {place for place in shown if random.random() >= MORE_SLOTS}
         return (
             [BOS, *source, EOS],
             [BOS, *draft, EOS],
-            delete_labels(len(draft), kept) if self._faults else [IGNORED] * (len(draft) + 2),
+            delete_labels(len(draft), kept) if self._draft_noise else [IGNORED] * (len(draft) + 2),
             [BOS, *(target[place] for _, place in kept), EOS],
             counts,
-            [BOS, *(piece if place in shown else UNK for place, piece in enumerate(target)), EOS],
-            [IGNORED, *(IGNORED if place in shown else piece for place, piece in enumerate(target)), IGNORED],
+            [BOS, *(subword if place in shown else UNK for place, subword in enumerate(target)), EOS],
+            [IGNORED, *(IGNORED if place in shown else subword for place, subword in enumerate(target)), IGNORED],
         )
 
     def loss(self, network: Levenshtein, examples: list[Tensor], dropout: Dropout | None) -> Tensor:
@@ -98,16 +98,16 @@ class LevenshteinTask:
         loss = loss + cross_entropy(at_once[0], network.slot_head, at_once[1], _SLOT_SMOOTHING)
         if len(rows := shortened.nonzero()[:, 0]):
             loss = loss + cross_entropy(gaps(read(kept, rows)), network.slot_head, counts[rows], _SLOT_SMOOTHING)
-        loss = loss * (FINDING_WEIGHT if self._faults else 1)
+        loss = loss * (EDIT_WEIGHT if self._draft_noise else 1)
         if len(rows := (fills != IGNORED).any(1).nonzero()[:, 0]):
             states = read(slotted, rows)
             loss = loss + cross_entropy(states, network.output, fills[rows], SMOOTHING)
-            if not self._faults:  # fairseq learns to delete from the model's own fills alone
+            if not self._draft_noise:  # fairseq learns to delete from the model's own fills alone
                 filled, wrong = _own_fills(network, states, slotted, fills, rows)
                 loss = loss + cross_entropy(read(filled, rows), network.delete_head, wrong, 0)
         return loss
 
-    def attempt_dev(self) -> list[str]:
+    def decode_dev(self) -> list[str]:
         """After one round of edits."""
         canvases = self._dev_drafts()
         Editor(self.model).edit(canvases)
@@ -120,20 +120,20 @@ class LevenshteinTask:
         """The dev targets, with the same noise every time."""
         random, model = Random(0), self.model
         pairs = [(model.source.encode(source), model.target.encode(target)) for source, target in self.corpus.dev]
-        return [Canvas.of(x[:MAX_SUBWORDS], self._spoil(y, random)[:MAX_SUBWORDS]) for x, y in pairs]
+        return [Canvas.of(x[:MAX_SUBWORDS], self._add_noise(y, random)[:MAX_SUBWORDS]) for x, y in pairs]
 
 
-def _cut(pieces: Pieces, share: float, opens: Sequence[bool]) -> Pieces:
+def _cut(subwords: Ids, share: float, opens: Sequence[bool]) -> Ids:
     """About that share of a sentence, in whole words."""
-    ends = (end for end in range(max(round(share * len(pieces)), 1), len(pieces)) if opens[pieces[end]])
-    return pieces[: next(ends, len(pieces))]
+    ends = (end for end in range(max(round(share * len(subwords)), 1), len(subwords)) if opens[subwords[end]])
+    return subwords[: next(ends, len(subwords))]
 
 
 @torch.no_grad()
 def _own_fills(
     network: Levenshtein, states: Tensor, slotted: Tensor, fills: Tensor, rows: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """All canvases with the model's best guesses in their slots, and the labels that mend those of `rows`."""
+    """All canvases with the model's best guesses in their slots, and the labels that correct those of `rows`."""
     open_slots = fills != IGNORED
     guesses = linear(states[open_slots[rows]], network.output)[:, UNK:].argmax(1) + UNK
     filled, right = slotted.masked_scatter(open_slots, guesses), fills.where(open_slots, slotted)

@@ -27,7 +27,7 @@ from mrtools.train.settings import Plan
 from mrtools.train.workspace import TrainState, Workspace
 
 LOG_STEPS, CHECKPOINT_SECONDS = 50, 300
-LARGEST_GRADIENT = 1.0
+CLIP_NORM = 1.0
 
 
 class Task(Protocol):
@@ -40,7 +40,7 @@ class Task(Protocol):
     def loss(self, network: Any, examples: list[Tensor], dropout: Dropout | None) -> Tensor:
         """A sum over the rows."""
 
-    def attempt_dev(self) -> list[str]:
+    def decode_dev(self) -> list[str]:
         """What `model` makes of the dev set, to be scored against its targets."""
 
     def unedited_dev(self) -> list[str] | None:
@@ -56,14 +56,14 @@ class Outcome(TrainState):
 
 
 class Trainer:
-    """The task's network holds the running mean of the weights. A copy in the working precision does the learning."""
+    """The task's network holds the moving average of the weights. A copy in the working precision does the learning."""
 
     def __init__(
-        self, task: Task, batches: Batches, plan: Plan, team: Distributed, precision: torch.dtype, parts: int
+        self, task: Task, batches: Batches, plan: Plan, distributed: Distributed, precision: torch.dtype, parts: int
     ) -> None:
         """Each process takes its share of a batch in `parts`, which changes memory use and not the result."""
-        self.task, self.batches, self.plan, self.team, self.parts = task, batches, plan, team, parts
-        network = task.model.network.to(team.device)
+        self.task, self.batches, self.plan, self.distributed, self.parts = task, batches, plan, distributed, parts
+        network = task.model.network.to(distributed.device)
         self.optimiser = optimiser = Optimiser(network)
         self.working_weights = optimiser.weights.to(precision)
         self.worker: Transformer = copy.deepcopy(network)
@@ -78,13 +78,13 @@ class Trainer:
         offsets = self.task.corpus.offsets
         tokens = int((offsets[2 * pairs + 2] - offsets[2 * pairs + 1] + 1).sum())
         examples = self.task.examples(pairs, np.random.default_rng([self.plan.seed, number, 1]))
-        shares = self.parts * self.team.size
+        shares = self.parts * self.distributed.size
         spans = list(pairwise(len(pairs) * share // shares for share in range(shares + 1)))
         self.working_weights.copy_(optimiser.weights)
-        total = torch.zeros((), device=self.team.device)
-        for start, end in spans[self.team.rank :: self.team.size]:
+        total = torch.zeros((), device=self.distributed.device)
+        for start, end in spans[self.distributed.rank :: self.distributed.size]:
             if start < end:
-                part = [tensor[start:end].to(self.team.device) for tensor in examples]
+                part = [tensor[start:end].to(self.distributed.device) for tensor in examples]
                 loss = self.task.loss(self.worker, part, self.masks.at(number, start) if self.masks else None)
                 (loss / tokens).backward()
                 total += loss.detach()
@@ -92,76 +92,76 @@ class Trainer:
                     if weight.grad is not None:
                         self._gradients[name] += weight.grad
                         weight.grad = None
-        self.team.add_up(optimiser.gradients)
-        self.team.add_up(total)
+        self.distributed.add_up(optimiser.gradients)
+        self.distributed.add_up(total)
         norm = float(optimiser.gradients.dot(optimiser.gradients).sqrt())
         if not math.isfinite(norm):
             raise DataError(f"training diverged at step {number + 1}; start afresh with --overwrite and a lower --lr")
-        if norm > LARGEST_GRADIENT:
-            optimiser.gradients.mul_(LARGEST_GRADIENT / norm)
-        optimiser.step(self.plan.rate_at(number), number)
+        if norm > CLIP_NORM:
+            optimiser.gradients.mul_(CLIP_NORM / norm)
+        optimiser.step(self.plan.lr_at(number), number)
         return float(total), tokens
 
     def run(
         self,
         workspace: Workspace | None,
-        recipe: dict[str, Any],
+        settings: dict[str, Any],
         progress: Progress = no_progress,
         fine_tuning: bool = False,
     ) -> Outcome:
-        """To the last step, or until the dev BLEU stalls. The leader has the `workspace`."""
-        plan, state = self.plan, self.optimiser.state
-        judge = _judge(self.task) if workspace else None
-        start_bleu = judge() if judge and fine_tuning else None  # before a checkpoint replaces the starting weights
-        standing = self.team.leaders(workspace.resume(recipe, state) if workspace else TrainState())
-        for tensor in state.values():
-            self.team.copy_leader(tensor)
-        if workspace and standing.step:
-            logger.warning(f"resuming at step {standing.step:,} of {plan.steps:,}")
-        started, saved, losses, counts = time.monotonic() - standing.seconds, time.monotonic(), 0.0, 0
-        for number in progress(range(standing.step, plan.steps), "training", plan.steps - standing.step):
-            if standing.stale >= plan.patience:
+        """To the last step, or until the dev BLEU stalls. The main process has the `workspace`."""
+        plan, tensors = self.plan, self.optimiser.state
+        score_dev = _dev_scorer(self.task) if workspace else None
+        start_bleu = score_dev() if score_dev and fine_tuning else None  # before a checkpoint replaces the weights
+        state = self.distributed.broadcast_object(workspace.resume(settings, tensors) if workspace else TrainState())
+        for tensor in tensors.values():
+            self.distributed.broadcast(tensor)
+        if workspace and state.step:
+            logger.warning(f"resuming at step {state.step:,} of {plan.steps:,}")
+        started, saved, losses, counts = time.monotonic() - state.seconds, time.monotonic(), 0.0, 0
+        for number in progress(range(state.step, plan.steps), "training", plan.steps - state.step):
+            if state.stale >= plan.patience:
                 break
             loss, tokens = self.step(number)
             losses, counts = losses + loss, counts + tokens
-            standing.step, standing.tokens = number + 1, standing.tokens + tokens
-            validating = standing.step % plan.validate_every == 0 or standing.step == plan.steps
-            if workspace and (validating or standing.step % LOG_STEPS == 0):
-                entry = {"step": standing.step, "epoch": round(standing.step / len(self.batches), 2)}
-                entry |= {"loss": round(losses / counts, 4), "lr": plan.rate_at(number), "tokens": standing.tokens}
+            state.step, state.tokens = number + 1, state.tokens + tokens
+            validating = state.step % plan.validate_every == 0 or state.step == plan.steps
+            if workspace and (validating or state.step % LOG_STEPS == 0):
+                entry = {"step": state.step, "epoch": round(state.step / len(self.batches), 2)}
+                entry |= {"loss": round(losses / counts, 4), "lr": plan.lr_at(number), "tokens": state.tokens}
                 if validating:
-                    entry |= self._validate(workspace, standing, judge)
-                standing.seconds, losses, counts = round(time.monotonic() - started, 2), 0.0, 0
-                workspace.log(entry | {"seconds": standing.seconds})
+                    entry |= self._validate(workspace, state, score_dev)
+                state.seconds, losses, counts = round(time.monotonic() - started, 2), 0.0, 0
+                workspace.log(entry | {"seconds": state.seconds})
                 if validating or time.monotonic() - saved > CHECKPOINT_SECONDS:
-                    workspace.save_checkpoint(standing, state)
+                    workspace.save_checkpoint(state, tensors)
                     saved = time.monotonic()
             if validating:
-                standing = self.team.leaders(standing)
+                state = self.distributed.broadcast_object(state)
         if workspace:
             workspace.finish()
-        unedited = self.task.unedited_dev() if judge else None
+        unedited = self.task.unedited_dev() if score_dev else None
         unedited_bleu = _bleu(self.task.corpus)(unedited) if unedited else None
-        return Outcome(**asdict(standing), start_bleu=start_bleu, unedited_bleu=unedited_bleu)
+        return Outcome(**asdict(state), start_bleu=start_bleu, unedited_bleu=unedited_bleu)
 
     def _validate(
-        self, workspace: Workspace, standing: TrainState, judge: Callable[[], float] | None
+        self, workspace: Workspace, state: TrainState, score_dev: Callable[[], float] | None
     ) -> dict[str, float]:
         """Of equal models the later is kept, so a run whose BLEU is still 0 goes on; without a dev set, the last."""
-        bleu = judge() if judge else None
-        if bleu is None or standing.best_bleu is None or bleu >= standing.best_bleu:
+        bleu = score_dev() if score_dev else None
+        if bleu is None or state.best_bleu is None or bleu >= state.best_bleu:
             workspace.save_best(self.task.model)
-            standing.best_bleu, standing.best_step, standing.stale = bleu, standing.step, 0
+            state.best_bleu, state.best_step, state.stale = bleu, state.step, 0
         else:
-            standing.stale += 1
+            state.stale += 1
         return {} if bleu is None else {"dev_bleu": round(bleu, 2)}
 
 
-def _judge(task: Task) -> Callable[[], float] | None:
+def _dev_scorer(task: Task) -> Callable[[], float] | None:
     if not task.corpus.dev:
         return None
     bleu = _bleu(task.corpus)
-    return lambda: bleu(task.attempt_dev())
+    return lambda: bleu(task.decode_dev())
 
 
 def _bleu(corpus: Corpus) -> Callable[[list[str]], float]:

@@ -1,4 +1,4 @@
-"""Muon (Jordan et al. 2024) for the layers' matrices and Adam for the rest, with a running mean of the weights.
+"""Muon (Jordan et al. 2024) for the layers' matrices and Adam for the rest, with a moving average of the weights.
 
 torch's own Muon takes one matrix at a time, and only in bfloat16, which many processors must emulate.
 """
@@ -15,7 +15,7 @@ from mrtools.models.transformer import Transformer
 
 MOMENTUM, BETAS = 0.95, (0.9, 0.98)
 WEIGHT_DECAY = 0.1
-MEAN_SHARE, LONGEST_MEAN = 0.1, 2000  # the running mean spans this share of the steps so far, up to so many
+MEAN_SHARE, LONGEST_MEAN = 0.1, 2000  # the moving average spans this share of the steps so far, up to so many
 _NEWTON_SCHULZ = [(3.4445, -4.7750, 2.0315)] * 5
 
 
@@ -43,7 +43,7 @@ class Optimiser:
         parts = flat.split([shape.numel() for shape in self._shapes.values()])
         return {name: part.view(shape) for (name, shape), part in zip(self._shapes.items(), parts, strict=True)}
 
-    def step(self, rate: float, steps_done: int) -> None:
+    def step(self, lr: float, steps_done: int) -> None:
         sizes = [size for _, size in self._groups]
         parts = zip(*(flat.split(sizes) for flat in (self.weights, self.gradients, self._momenta)), strict=True)
         for (shape, _), (weights, gradients, momenta) in zip(self._groups, parts, strict=True):
@@ -51,30 +51,12 @@ class Optimiser:
                 update = gradients.lerp_(momenta.lerp_(gradients, 1 - MOMENTUM), MOMENTUM)
                 update = _orthogonalise(update.view(-1, *shape).to(self._precision))
                 # This scale gives the update Adam's size, so that one learning rate serves both.
-                weights.mul_(1 - rate * WEIGHT_DECAY).view_as(update).add_(
-                    update, alpha=-rate * 0.2 * max(shape) ** 0.5
-                )
+                weights.mul_(1 - lr * WEIGHT_DECAY).view_as(update).add_(update, alpha=-lr * 0.2 * max(shape) ** 0.5)
             else:
                 done = torch.tensor(float(steps_done), device=weights.device)
-                settings: dict[str, Any] = {
-                    "beta1": BETAS[0],
-                    "beta2": BETAS[1],
-                    "lr": rate,
-                    "weight_decay": 0,
-                    "eps": 1e-9,
-                }
-                adam(
-                    [weights],
-                    [gradients],
-                    [momenta],
-                    [self._squares],
-                    [],
-                    [done],
-                    fused=True,
-                    amsgrad=False,
-                    maximize=False,
-                    **settings,
-                )
+                state: Any = [weights], [gradients], [momenta], [self._squares], [], [done]
+                rule: dict[str, Any] = {"beta1": BETAS[0], "beta2": BETAS[1], "eps": 1e-9, "weight_decay": 0}
+                adam(*state, fused=True, amsgrad=False, maximize=False, lr=lr, **rule)
         self.mean.lerp_(self.weights, 1 / min(1 + MEAN_SHARE * steps_done, LONGEST_MEAN))
         self.gradients.zero_()
 

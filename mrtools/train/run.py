@@ -60,36 +60,40 @@ def train(
     request: Request,
     batches: Iterable[Batch],
     dev: Iterable[Batch] | None,
-    team: Distributed,
+    distributed: Distributed,
     rules: Rules = Rules("train"),  # noqa: B008 - it is frozen
     progress: Progress = no_progress,
 ) -> tuple[Corpus, Outcome]:
-    lender = storage.load(folder) if (folder := request.init or request.vocab_from) else None
-    start = lender if request.init else None
-    names = storage.file_names(lender)
-    with closing(Workspace(request.output, request.overwrite, names)) if team.is_main else nullcontext() as workspace:
-        corpus = read_corpus(batches, dev, rules, torch.get_num_threads(), lender, request.vocab_size, progress)
-        if team.leaders(corpus.digest) != corpus.digest:
+    base = storage.load(folder) if (folder := request.init or request.vocab_from) else None
+    start = base if request.init else None
+    names = storage.file_names(base)
+    with (
+        closing(Workspace(request.output, request.overwrite, names))
+        if distributed.is_main
+        else nullcontext() as workspace
+    ):
+        corpus = read_corpus(batches, dev, rules, torch.get_num_threads(), base, request.vocab_size, progress)
+        if distributed.broadcast_object(corpus.digest) != corpus.digest:
             raise DataError("the processes have read different corpora; name the same files in each")
         _note_unmet_options(request, corpus)
-        trainer = prepare(request, corpus, team, start)
+        trainer = prepare(request, corpus, distributed, start)
         model = trainer.task.model
-        recipe: dict[str, object] = {
+        identity: dict[str, object] = {
             "corpus": corpus.digest,
             "kind": model.kind,
-            "size": asdict(model.network.architecture),
+            "size": storage.stored_architecture(model),
         }
-        recipe |= {
+        identity |= {
             "k": request.ks,
             "noise": request.noise,
             "rate": model.rate,
             "init": start and _digest(start),
         } | asdict(trainer.plan)
-        return corpus, trainer.run(workspace, recipe, progress, _same_job(request, start))
+        return corpus, trainer.run(workspace, identity, progress, _same_task(request, start))
 
 
-def _same_job(request: Request, start: Model | None) -> bool:
-    """Whether the starting model can already do what is to be learnt: translate, or mend."""
+def _same_task(request: Request, start: Model | None) -> bool:
+    """Whether the starting model can already do what is to be learnt: translate, or refine."""
     return start is not None and (start.kind == "nat") == (request.kind == "nat")
 
 
@@ -103,22 +107,28 @@ def _note_unmet_options(request: Request, corpus: Corpus) -> None:
             logger.warning(f"the {side} vocabulary has {size:,} subwords, not {request.vocab_size:,}: {cause}")
 
 
-def prepare(request: Request, corpus: Corpus, team: Distributed, start: Model | None = None) -> Trainer:
+def prepare(request: Request, corpus: Corpus, distributed: Distributed, start: Model | None = None) -> Trainer:
     if start:
         size = SIZES[settings.nearest_size(start.network.architecture.width)]
-        if _same_job(request, start):
+        if _same_task(request, start):
             size = size._replace(learning_rate=size.learning_rate * settings.FINE_TUNING)
     else:
-        size = SIZES[request.size or settings.usual_size(len(corpus), team.device.type == "cuda")]
+        size = SIZES[request.size or settings.usual_size(len(corpus), distributed.device.type == "cuda")]
     if request.kind == "nat":
-        size = settings.for_mending(size)
+        size = settings.for_levenshtein(size)
     batches = Batches(corpus.lengths, request.batch_tokens or size.batch_tokens, request.seed)
     model, plan = _model(request, corpus, size, start), _plan(request, batches, size)
-    mends = request.kind == "nat"
-    task: Task = LevenshteinTask(model, corpus, request.noise) if mends else TranslationTask(model, corpus, request.ks)
+    refines = request.kind == "nat"
+    task: Task = (
+        LevenshteinTask(model, corpus, request.noise) if refines else TranslationTask(model, corpus, request.ks)
+    )
     width = model.network.architecture.width
-    parts = request.accumulate or -(-(plan.batch_tokens * width // team.size) // _PART_CHANNELS[team.device.type])
-    return Trainer(task, batches, plan, team, choose_precision(request.precision, team.device, width), parts)
+    parts = request.accumulate or -(
+        -(plan.batch_tokens * width // distributed.size) // _PART_CHANNELS[distributed.device.type]
+    )
+    return Trainer(
+        task, batches, plan, distributed, choose_precision(request.precision, distributed.device, width), parts
+    )
 
 
 def _model(request: Request, corpus: Corpus, size: Size, start: Model | None) -> Model:
@@ -126,7 +136,7 @@ def _model(request: Request, corpus: Corpus, size: Size, start: Model | None) ->
     fresh = Architecture(len(corpus.source), len(corpus.target), size.width, stack, stack)
     architecture = start.network.architecture if start else fresh
     if request.portable or not (start and start.kind == request.kind):
-        architecture = replace(architecture, neighbourly=request.kind == "nat" and not request.portable)
+        architecture = replace(architecture, local_attention_bias=request.kind == "nat" and not request.portable)
     network = build(request.kind, architecture)
     network.initialise(torch.Generator().manual_seed(request.seed))
     if start:
@@ -142,7 +152,7 @@ def _model(request: Request, corpus: Corpus, size: Size, start: Model | None) ->
 def _plan(request: Request, batches: Batches, size: Size) -> Plan:
     epoch = len(batches)
     steps = min(max(settings.EPOCHS * epoch, settings.FEWEST_STEPS), size.most_steps)
-    steps = request.steps or max(steps, settings.FEWEST_STEPS_TO_MEND * (request.kind == "nat"))
+    steps = request.steps or max(steps, settings.FEWEST_LEVENSHTEIN_STEPS * (request.kind == "nat"))
     return Plan(
         steps,
         batches.tokens,

@@ -21,7 +21,7 @@ SIZES = {
     "base": Size(6, 512, 8, 2048, 12_288, 0.002, 0.1, 300_000),
     "big": Size(6, 1024, 16, 4096, 65_536, 0.0015, 0.3, 300_000),
 }
-EPOCHS, FEWEST_STEPS, FEWEST_STEPS_TO_MEND = 12, 600, 1000  # unless --steps is given
+EPOCHS, FEWEST_STEPS, FEWEST_LEVENSHTEIN_STEPS = 12, 600, 1000  # unless --steps is given
 VALIDATIONS, MOST_STEPS_BETWEEN, PATIENCE = 10, 5000, 4
 FINE_TUNING = 0.3  # of the learning rate, under --init
 
@@ -30,15 +30,15 @@ def usual_size(pairs: int, gpu: bool) -> str:
     return "base" if gpu and pairs >= 500_000 else "small"
 
 
-def for_mending(size: Size) -> Size:
-    """Few pieces of a sentence are faults, so a Levenshtein model gains from more and bolder steps."""
+def for_levenshtein(size: Size) -> Size:
+    """Few subwords are errors, so a Levenshtein model gains from more steps and a higher learning rate."""
     if size.batch_tokens <= SIZES["tiny"].batch_tokens:
         return size._replace(batch_tokens=size.batch_tokens // 2)
     return size._replace(batch_tokens=size.batch_tokens // 2, learning_rate=1.6 * size.learning_rate)
 
 
 def usual_dropout(size: Size, epochs: float, noisy: bool) -> float:
-    """The more often a pair is seen, the more there is to fear from learning it by heart. Noise guards against some."""
+    """More epochs overfit more. Noise in the input also regularises, so it needs less dropout."""
     return round(max(min(max(0.1, 0.016 * epochs), size.most_dropout) - 0.1 * noisy, 0), 2)
 
 
@@ -58,7 +58,7 @@ class Plan:
     patience: int
     seed: int
 
-    def rate_at(self, step: int) -> float:
-        """Up for a twentieth of the run, and then down to nothing."""
+    def lr_at(self, step: int) -> float:
+        """Linear warm-up for a twentieth of the run, and then linear decay to 0."""
         warm_up = min(max(self.steps // 20, 1), 2000)
         return self.learning_rate * min((step + 1) / warm_up, (self.steps - step) / max(self.steps - warm_up, 1))

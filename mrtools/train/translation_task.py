@@ -1,4 +1,4 @@
-"""What a wait-k or a full-sentence model learns from a batch, and how it is judged."""
+"""What a wait-k or a full-sentence model learns from a batch, and how it is validated."""
 
 from collections.abc import Sequence
 
@@ -25,8 +25,8 @@ class TranslationTask:
         self._windows = torch.tensor([window(k, model.rate, POSITIONS, POSITIONS) for k in ks])
 
     def examples(self, pairs: Ints, random: np.random.Generator) -> list[Tensor]:
-        source = pad([[*pieces, EOS] for pieces in self.corpus.side(pairs, 0)])
-        target = pad([[EOS, *pieces, EOS] for pieces in self.corpus.side(pairs, 1)])
+        source = pad([[*subwords, EOS] for subwords in self.corpus.side(pairs, 0)])
+        target = pad([[EOS, *subwords, EOS] for subwords in self.corpus.side(pairs, 1)])
         windows = self._windows[random.integers(len(self._windows), size=len(pairs)), : target.shape[1] - 1]
         labels = target[:, 1:].masked_fill(target[:, 1:] == PAD, IGNORED)
         return [source, target[:, :-1], windows.minimum((source != PAD).sum(1, keepdim=True)), labels]
@@ -37,7 +37,7 @@ class TranslationTask:
         states = network.decode(target, causal_mask(target), memory, prefix_mask(visible, source.shape[1]), dropout)
         return cross_entropy(states, network.output, labels, SMOOTHING)
 
-    def attempt_dev(self) -> list[str]:
+    def decode_dev(self) -> list[str]:
         results = Translator(self.model, self.model.k).translate([source for source, _ in self.corpus.dev])
         return [" ".join(result.words) if result else "" for result in results]
 

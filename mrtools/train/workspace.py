@@ -20,7 +20,7 @@ from torch import Tensor
 from mrtools.errors import DataError
 from mrtools.models import storage
 from mrtools.models.model import Model
-from mrtools.runtime.atomic import check_own, head_of, remove_drafts, replacing
+from mrtools.runtime.atomic import check_own, head_of, remove_temporaries, replacing
 from mrtools.runtime.notices import logger
 
 FORMAT = 1
@@ -49,7 +49,7 @@ class Workspace:
         """Refuses at once a folder that another run is using, or in which the model's files `names` may not be put."""
         self.destination, self.folder, self._overwrite = destination, destination / storage.WORKSPACE, overwrite
         self._names = names
-        self._recipe: dict[str, Any] = {}
+        self._settings: dict[str, Any] = {}
         self._foreign = False  # whether the checkpoint is another run's
         self._check_destination()
         self._check_folder()
@@ -108,58 +108,56 @@ class Workspace:
         for name in self._own_files():
             (self.folder / name).unlink(missing_ok=True)
 
-    def resume(self, recipe: dict[str, Any], state: dict[str, Tensor]) -> TrainState:
-        """Fill `state` from the checkpoint of a run with the same `recipe`, if there is one."""
-        self._recipe, standing = json.loads(json.dumps(recipe, default=str)), TrainState()
+    def resume(self, settings: dict[str, Any], tensors: dict[str, Tensor]) -> TrainState:
+        """Fill `tensors` from the checkpoint of a run with the same `settings`, if there is one."""
+        self._settings, state = json.loads(json.dumps(settings, default=str)), TrainState()
         self._check_folder()
         if self._holds_checkpoint():
             try:
-                standing = self._read(self.folder / _CHECKPOINT, state)
+                state = self._read(self.folder / _CHECKPOINT, tensors)
             except DataError as error:
                 if not self._overwrite:
                     raise
                 logger.warning(f"{str(error).partition(';')[0]}; starting afresh, which replaces it at the first save")
                 self._foreign = True
         for folder in self.folder, self.destination:
-            remove_drafts(folder, [*self._names, _CHECKPOINT, _LOG])
-        self._log.truncate(min(standing.log_size, self._log.seek(0, 2)))
-        return standing
+            remove_temporaries(folder, [*self._names, _CHECKPOINT, _LOG])
+        self._log.truncate(min(state.log_size, self._log.seek(0, 2)))
+        return state
 
-    def _read(self, path: Path, state: dict[str, Tensor]) -> TrainState:
+    def _read(self, path: Path, tensors: dict[str, Tensor]) -> TrainState:
         try:
             with safetensors.safe_open(path, "pt") as file:
                 saved = json.loads(file.metadata()[_KEY])
                 if saved["format"] != FORMAT:
                     raise DataError(f"{path}: saved in format {saved['format']}; upgrade mrtools, or {_RESTART}")
-                if changed := [name for name, value in self._recipe.items() if saved["recipe"].get(name) != value]:
+                if changed := [name for name, value in self._settings.items() if saved["recipe"].get(name) != value]:
                     raise DataError(
                         f"{self.destination}: holds an unfinished run that differs in {', '.join(changed)}; {_RESTART}"
                     )
-                standing, tensors = (
-                    TrainState(**saved["standing"]),
-                    {name: file.get_tensor(name).view_as(state[name]) for name in state},
-                )
+                state = TrainState(**saved["standing"])
+                stored = {name: file.get_tensor(name).view_as(tensor) for name, tensor in tensors.items()}
             if "crc32" in saved:
-                whole = saved["crc32"] == _checksums(tensors)
+                whole = saved["crc32"] == _checksums(stored)
             else:  # 0.3.0 wrote none. The optimiser's own state is rightly zero for subwords that it has not seen.
-                whole = not any(storage.has_hole(tensors[name].numpy().tobytes()) for name in ("weights", "mean"))
+                whole = not any(storage.has_hole(stored[name].numpy().tobytes()) for name in ("weights", "mean"))
         except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
             raise DataError(f"{path}: damaged; {_RESTART}") from error
         if not whole:
             raise DataError(f"{path}: damaged; {_RESTART}")
-        for name, tensor in tensors.items():
-            state[name].copy_(tensor)
-        return standing
+        for name, tensor in stored.items():
+            tensors[name].copy_(tensor)
+        return state
 
     def log(self, entry: dict[str, Any]) -> None:
         self._log.write(json.dumps(entry).encode() + b"\n")
 
-    def save_checkpoint(self, standing: TrainState, state: dict[str, Tensor]) -> None:
+    def save_checkpoint(self, state: TrainState, tensors: dict[str, Tensor]) -> None:
         self._check_folder()
-        standing.log_size = self._log.seek(0, 2)
-        saved = {"format": FORMAT, "recipe": self._recipe, "standing": asdict(standing), "crc32": _checksums(state)}
+        state.log_size = self._log.seek(0, 2)
+        saved = {"format": FORMAT, "recipe": self._settings, "standing": asdict(state), "crc32": _checksums(tensors)}
         with replacing(self.folder / _CHECKPOINT) as file:
-            file.write(storage.to_bytes(state, {_KEY: json.dumps(saved)}))
+            file.write(storage.to_bytes(tensors, {_KEY: json.dumps(saved)}))
         self._foreign = False
 
     def save_best(self, model: Model) -> None:

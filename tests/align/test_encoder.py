@@ -44,7 +44,7 @@ def test_equal_words_are_linked_at_any_length_and_in_any_batch(tiny_bert):
 def test_indices_hold_around_words_without_pieces_and_of_several(tiny_bert):
     (row, blank) = aligned(tiny_bert, "\u200b w1 w2x \u3000 w3\tw3 \xa0 w2x w1\n\u200b\tw1\n")
     assert (row[2], blank[2]) == ("1-3 2-2 4-0", "")
-    assert load(tiny_bert).closing[0] not in load(tiny_bert).split_words([["[SEP]"]])[0].pieces
+    assert load(tiny_bert).closing[0] not in load(tiny_bert).split_words([["[SEP]"]])[0].subwords
 
 
 def test_the_command_skips_and_segments_as_the_statistical_aligner_does(tiny_bert):

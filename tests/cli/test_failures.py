@@ -45,8 +45,8 @@ def test_a_trainer_killed_at_random_moments(kind, pairs, tmp_path):
     random, kills = Random(1), 0
     shutil.copytree(earlier, folder)
     while kills < KILLS:
-        for draft in folder.rglob(".*.tmp"):
-            draft.unlink()
+        for temporary in folder.rglob(".*.tmp"):
+            temporary.unlink()
         process = start(f"{command} model", tmp_path)
         if kills % 2:
             wait_for(folder, "**/.*.tmp", process)

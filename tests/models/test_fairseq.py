@@ -142,7 +142,7 @@ def test_dictionaries_and_subword_models_must_fit(toy, tmp_path):
 
 @pytest.fixture(scope="module")
 def binarised(toy, tmp_path_factory):
-    """English in subword-nmt's pieces, and Japanese in words."""
+    """English in subword-nmt's subwords, and Japanese in words."""
     folder = tmp_path_factory.mktemp("fairseq")
     shell(f"head -n 300 {toy.folder}/train.tsv | tee >(cut -f2 >t.ja) | cut -f1 >words.en", cwd=folder)
     with (folder / "words.en").open() as words, (folder / "codes").open("w") as codes:
@@ -178,8 +178,8 @@ def test_imported_logits_agree_with_fairseq(toy, binarised, tmp_path, options):
         storage.load(tmp_path / "ours"),
         [[side.split() for side in line.split("\t")] for line in toy.lines[:6]],
     )
-    pieces = [" ".join(model.source.symbols[piece] for piece in model.source.encode(words)) for words, _ in pairs]
-    assert pieces == (binarised / "t.en").read_text().splitlines()[:6]
+    subwords = [" ".join(model.source.symbols[subword] for subword in model.source.encode(words)) for words, _ in pairs]
+    assert subwords == (binarised / "t.en").read_text().splitlines()[:6]
     assert model.source.decode(model.source.encode(pairs[0][0])).split() == pairs[0][0]
     source = pad([[*model.source.encode(words), EOS] for words, _ in pairs])
     target = pad([[EOS, *model.target.encode(words)] for _, words in pairs])

@@ -71,7 +71,7 @@ def test_a_layer_equals_torchs(pre_norm, length):
 
 
 @pytest.mark.parametrize("inner", [8, 256, 300])
-def test_products_and_the_loss_have_torchs_values_and_gradients(inner):
+def test_linear_and_the_loss_have_torchs_values_and_gradients(inner):
     torch.manual_seed(0)
     inputs = [
         (torch.randn(shape) / 4).requires_grad_() for shape in ((3, 200, inner), (256, inner), (256,), (9000, 256))
@@ -159,9 +159,9 @@ def test_any_word_survives_the_vocabulary(pairs):
     ]
     for _ in range(500):
         words = ["".join(random.choices(alphabet, k=random.randint(1, 4))) for _ in range(random.randint(0, 5))]
-        pieces = vocabulary.encode(words)
-        assert min(pieces, default=UNK + 1) > UNK
-        assert vocabulary.decode(pieces) == " ".join(words)
+        subwords = vocabulary.encode(words)
+        assert min(subwords, default=UNK + 1) > UNK
+        assert vocabulary.decode(subwords) == " ".join(words)
 
 
 def test_the_vocabulary_shrinks_to_fit_and_ignores_the_order_of_lines(pairs):

@@ -145,12 +145,12 @@ def test_accumulation_changes_only_rounding(toy, tmp_path):
 def test_the_best_model_is_kept_and_a_stalled_run_stops(toy, tmp_path, monkeypatch):
     bleus, seen = iter([5, 9, 8, 7, 99]), []
 
-    def judge(task):
+    def dev_scorer(task):
         return lambda: seen.append(storage.to_bytes(task.model.network.state_dict())) or next(bleus)
 
-    monkeypatch.setattr(loop, "_judge", judge)
-    _, standing = run(tmp_path, toy.lines[:50], validate_every=1, patience=2)
-    assert (standing.step, standing.best_step) == (4, 2)
+    monkeypatch.setattr(loop, "_dev_scorer", dev_scorer)
+    _, state = run(tmp_path, toy.lines[:50], validate_every=1, patience=2)
+    assert (state.step, state.best_step) == (4, 2)
     assert weights(tmp_path) == seen[1] != seen[3]
     assert [entry["dev_bleu"] for entry in log(tmp_path)] == [5, 9, 8, 7]
 
@@ -158,17 +158,15 @@ def test_the_best_model_is_kept_and_a_stalled_run_stops(toy, tmp_path, monkeypat
 def test_held_out_sources_are_not_learnt_with_another_target(toy, tmp_path):
     lines = toy.lines[:1000] + [line.replace("。", "！") for line in toy.lines[:1000]]
     corpus, _ = run(tmp_path, lines, steps=1)
-    learnt = {corpus.source.decode(pieces) for pieces in corpus.side(torch.arange(len(corpus)).numpy(), 0)}
+    learnt = {corpus.source.decode(subwords) for subwords in corpus.side(torch.arange(len(corpus)).numpy(), 0)}
     assert 10 < len(corpus.dev) == 2000 - len(corpus)
     assert not learnt & {" ".join(source) for source, _ in corpus.dev}
 
 
 def test_fine_tuning_starts_from_the_model(toy, tmp_path):
-    _, standing = run(
-        tmp_path, toy.lines[:20], toy.lines[3000:], size=None, init=toy.path("waitk"), ks=(None,), steps=2
-    )
+    _, state = run(tmp_path, toy.lines[:20], toy.lines[3000:], size=None, init=toy.path("waitk"), ks=(None,), steps=2)
     tuned, first = storage.load(tmp_path), toy.model("waitk")
-    assert standing.best_bleu > 90
+    assert state.best_bleu > 90
     assert (tuned.source, tuned.target, tuned.rate) == (first.source, first.target, first.rate)
     assert (toy.model("nmt").source, toy.model("nmt").target) == (first.source, first.target)
 
@@ -185,7 +183,9 @@ def test_odd_corpora(tmp_path):
     corpus, _ = run(tmp_path / "odd", lines)
     assert [corpus.tally[key] for key in ("empty", "too_long", "tagged")] == [1, 2, 1]
     assert corpus.forms == ("raw", "split")
-    assert [corpus.target.decode(pieces) for pieces in corpus.side(torch.arange(2).numpy(), 1)] == ["雨 が 降る"] * 2
+    assert [corpus.target.decode(subwords) for subwords in corpus.side(torch.arange(2).numpy(), 1)] == [
+        "雨 が 降る"
+    ] * 2
     assert storage.load(tmp_path / "odd").rate == Fraction(
         round(100 * corpus.lengths[:, 1].sum() / corpus.lengths[:, 0].sum()), 100
     )
@@ -271,7 +271,7 @@ def test_the_closing_line_says_that_fine_tuning_made_the_model_worse(toy, tmp_pa
     assert float(end) < float(start) == pytest.approx(expected, abs=1)
 
 
-def test_a_mending_model_is_compared_with_one_that_edits_nothing(tmp_path, monkeypatch):
+def test_a_levenshtein_model_is_compared_with_one_that_edits_nothing(tmp_path, monkeypatch):
     lines = (FIXTURES / "format1.tsv").read_text().splitlines(True)
     _, editing = run(tmp_path / "editing", lines, lines[:3], kind="nat", steps=1)
     monkeypatch.setattr("mrtools.train.levenshtein_task.Editor", Mock())

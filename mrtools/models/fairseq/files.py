@@ -132,7 +132,7 @@ def export_model(model: Model, folder: Path, overwrite: bool = True) -> None:
     """The languages are called src and tgt."""
     if model.causal:
         raise DataError("fairseq's transformer has no left-to-right encoder, so a wait-k model cannot be exported")
-    if model.network.architecture.neighbourly:
+    if model.network.architecture.local_attention_bias:
         raise DataError("fairseq's attention cannot lean to neighbours as this model's does; train with --portable")
     files: dict[str, bytes] = {}
     for language, vocabulary in ("src", model.source), ("tgt", model.target):
