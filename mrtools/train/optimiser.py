@@ -20,7 +20,7 @@ _NEWTON_SCHULZ = [(3.4445, -4.7750, 2.0315)] * 5
 
 
 class Optimiser:
-    """Weights, gradients and state are flat float32 tensors, which makes sharing and saving them one call each."""
+    """Weights, gradients and state are flat float32 tensors, so that updating and saving them takes few calls."""
 
     def __init__(self, network: Transformer) -> None:
         groups: dict[tuple[int, ...], list[str]] = defaultdict(list)
@@ -54,9 +54,9 @@ class Optimiser:
                 weights.mul_(1 - lr * WEIGHT_DECAY).view_as(update).add_(update, alpha=-lr * 0.2 * max(shape) ** 0.5)
             else:
                 done = torch.tensor(float(steps_done), device=weights.device)
-                state: Any = [weights], [gradients], [momenta], [self._squares], [], [done]
                 rule: dict[str, Any] = {"beta1": BETAS[0], "beta2": BETAS[1], "eps": 1e-9, "weight_decay": 0}
-                adam(*state, fused=True, amsgrad=False, maximize=False, lr=lr, **rule)
+                rule |= {"lr": lr, "fused": True, "amsgrad": False, "maximize": False}
+                adam([weights], [gradients], [momenta], [self._squares], [], [done], **rule)
         self.mean.lerp_(self.weights, 1 / min(1 + MEAN_SHARE * steps_done, LONGEST_MEAN))
         self.gradients.zero_()
 
