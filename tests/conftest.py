@@ -1,3 +1,4 @@
+import logging
 import os
 
 import pytest
@@ -6,6 +7,8 @@ from support import ENVIRONMENT, Toy
 
 
 def pytest_configure():
+    # With a cold cache of kernels, this notice would fail a test that expects none.
+    logging.getLogger("mrtools").addFilter(lambda record: "compiling for this machine" not in record.getMessage())
     if "PYTEST_XDIST_WORKER" in os.environ:  # torch's threads wait by spinning, so they must not outnumber the cores
         os.environ["OMP_NUM_THREADS"] = ENVIRONMENT["OMP_NUM_THREADS"] = "1"
 

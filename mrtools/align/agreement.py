@@ -10,8 +10,8 @@ from mrtools.align.jumps import JUMPS_SHAPE, Transitions
 from mrtools.align.lexicon import Lexicon, damp_crowded, model_one, to_odds, weigh_evidence
 from mrtools.align.linking import put_links
 from mrtools.align.numbering import Ids
-from mrtools.align.spelling import Keys
 from mrtools.align.table import Search, find_pairs
+from mrtools.align.word_hashes import Keys
 from mrtools.runtime.kernels import helper, kernel
 from mrtools.runtime.simd import LANES, Floats, aligned, matrix, padded, store, zeros
 

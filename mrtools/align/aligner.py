@@ -3,16 +3,15 @@
 import numpy as np
 
 from mrtools.align.agreement import LINKS, POSTERIORS, infer
-from mrtools.align.corpus import WordIndex, spell_block
+from mrtools.align.corpus import WordIndex, hash_block
 from mrtools.align.jumps import lay_out
 from mrtools.align.lexicon import Lexicon
-from mrtools.align.linking import with_links
+from mrtools.align.linking import Aligned, with_links
 from mrtools.align.table import Table
 from mrtools.runtime.simd import Floats
 from mrtools.stream.block import Block
 from mrtools.stream.column import offsets_of
 from mrtools.stream.links import Links
-from mrtools.stream.output import Output
 from mrtools.stream.rate import format_rate
 
 
@@ -25,7 +24,7 @@ class StatisticalAligner:
 
     def links(self, block: Block) -> Links:
         """The links of the workable lines. Each line's depend on that line alone."""
-        source, target = (self.vocabulary.encode(side) for side in spell_block(block))
+        source, target = map(self.vocabulary.encode, hash_block(block))
         cells = infer(self._lexicon, self._transitions, source, target, LINKS).places
         widths = np.diff(target.offsets)
         first_cells = offsets_of(np.diff(source.offsets) * widths)
@@ -35,10 +34,10 @@ class StatisticalAligner:
 
     def posteriors(self, block: Block) -> list[Floats]:
         """For each workable line, the probability of a link in each cell [source, target]."""
-        source, target = (self.vocabulary.encode(side) for side in spell_block(block))
+        source, target = map(self.vocabulary.encode, hash_block(block))
         values = infer(self._lexicon, self._transitions, source, target, POSTERIORS).values
         n, m = np.diff(source.offsets), np.diff(target.offsets)
         return [cells.reshape(rows, -1) for cells, rows in zip(np.split(values, np.cumsum(n * m)), n, strict=False)]
 
-    def align(self, block: Block) -> Output:
+    def align(self, block: Block) -> Aligned:
         return with_links(block, self.links(block), self.rate)

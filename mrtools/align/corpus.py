@@ -7,26 +7,28 @@ from typing import NamedTuple
 import numpy as np
 
 from mrtools.align.numbering import Ids, Numbering
-from mrtools.align.spelling import Keys, Spellings, spell
+from mrtools.align.word_hashes import Keys, WordHashes, hash_words
 from mrtools.runtime.kernels import kernel
 from mrtools.stream.block import Block
 from mrtools.stream.column import Ints, offsets_of
 
 OWN_ENTRY = 50  # a word this frequent has its own entry; rarer ones share their stem's
 # A beginning that more of the words share than this is a prefix, not a stem, and pooling them would lose them all.
-MAX_SHARERS, MAX_SHARERS_SHARE = 8, 0.005
+MAX_STEM_WORDS, MAX_STEM_FRACTION = 8, 0.005
 
 
-class SpeltSide(NamedTuple):
-    spellings: Spellings
+class HashedSide(NamedTuple):
+    hashes: WordHashes
     lengths: Ints
 
 
-def spell_block(block: Block) -> tuple[SpeltSide, SpeltSide]:
+def hash_block(block: Block) -> tuple[HashedSide, HashedSide]:
     """Source and target of the workable lines."""
     rows = block.workable
     source, target = (
-        SpeltSide(spell(tokens.text if rows.all() else tokens.text.take(rows[tokens.lines]), side), tokens.counts[rows])
+        HashedSide(
+            hash_words(tokens.text if rows.all() else tokens.text.take(rows[tokens.lines]), side), tokens.counts[rows]
+        )
         for side, tokens in enumerate((block.source, block.target))
     )
     return source, target
@@ -55,15 +57,15 @@ class WordIndex:
     def sides(self) -> Ints:
         return (self.keys & np.uint64(1)).astype(np.int64)
 
-    def number(self, spellings: Spellings) -> Ids:
-        words = self._numbering.find(spellings.word)
+    def number(self, hashes: WordHashes) -> Ids:
+        words = self._numbering.find(hashes.word)
         rare = words < 0
-        words[rare] = self._numbering.find(spellings.stem[rare])
+        words[rare] = self._numbering.find(hashes.stem[rare])
         words[words < 0] = len(self)
         return words
 
-    def encode(self, side: SpeltSide) -> Side:
-        return Side(self.number(side.spellings), side.spellings.bigrams, offsets_of(side.lengths))
+    def encode(self, side: HashedSide) -> Side:
+        return Side(self.number(side.hashes), side.hashes.bigrams, offsets_of(side.lengths))
 
 
 @dataclass(frozen=True)
@@ -77,27 +79,27 @@ class AlignmentCorpus:
     vocabulary: WordIndex
 
     @classmethod
-    def collect(cls, blocks: Iterable[tuple[SpeltSide, SpeltSide]]) -> "AlignmentCorpus":
+    def collect(cls, blocks: Iterable[tuple[HashedSide, HashedSide]]) -> "AlignmentCorpus":
         numbering = Numbering()
         new_forms = [np.empty((3, 0), np.uint64)]
         # Buffers that grow in place: joining a list of arrays would hold the corpus twice.
         forms, lengths = [bytearray(), bytearray()], [bytearray(), bytearray()]
         for block in blocks:
-            for side, (spellings, sentence_lengths) in enumerate(block):
+            for side, (hashes, sentence_lengths) in enumerate(block):
                 known = numbering.size
-                ids = numbering.add(spellings.word)
+                ids = numbering.add(hashes.word)
                 fresh = np.flatnonzero(ids >= known)
                 firsts = fresh[np.unique(ids[fresh], return_index=True)[1]]
-                new_forms.append(np.array([keys[firsts] for keys in spellings]))
+                new_forms.append(np.array([keys[firsts] for keys in hashes]))
                 forms[side] += ids.data
                 lengths[side] += sentence_lengths.data
         forms[0] += forms.pop()
-        all_forms, spelt = np.frombuffer(forms[0], np.int32), Spellings(*np.concatenate(new_forms, axis=1))
+        all_forms, hashed = np.frombuffer(forms[0], np.int32), WordHashes(*np.concatenate(new_forms, axis=1))
         occurrences = np.zeros(numbering.size, np.int64)
         _count_forms(all_forms, occurrences)
-        vocabulary = _choose_vocabulary(spelt, occurrences)
+        vocabulary = _choose_vocabulary(hashed, occurrences)
         offsets = offsets_of(np.frombuffer(lengths[0] + lengths[1], np.int64))
-        return cls(all_forms, offsets, vocabulary.number(spelt), spelt.bigrams, vocabulary)
+        return cls(all_forms, offsets, vocabulary.number(hashed), hashed.bigrams, vocabulary)
 
     def __len__(self) -> int:
         return len(self.offsets) // 2
@@ -117,11 +119,11 @@ def _count_forms(forms: Ids, occurrences: Ints) -> None:
         occurrences[form] += 1
 
 
-def _choose_vocabulary(forms: Spellings, occurrences: Ints) -> WordIndex:
+def _choose_vocabulary(forms: WordHashes, occurrences: Ints) -> WordIndex:
     stem = np.unique(forms.stem, return_inverse=True)[1]
     rare = occurrences < OWN_ENTRY
-    sharers = np.bincount(stem[rare], minlength=len(stem))[stem]
-    own = ~rare | (sharers > max(MAX_SHARERS, MAX_SHARERS_SHARE * len(stem)))
+    stem_words = np.bincount(stem[rare], minlength=len(stem))[stem]
+    own = ~rare | (stem_words > max(MAX_STEM_WORDS, MAX_STEM_FRACTION * len(stem)))
     keys, entry = np.unique(np.where(own, forms.word, forms.stem), return_inverse=True)
     totals = np.bincount(entry, occurrences, len(keys)).astype(np.int64)
     order = np.argsort(-totals, kind="stable")

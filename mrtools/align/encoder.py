@@ -1,7 +1,6 @@
 """Links from a pretrained multilingual encoder, which needs no corpus to learn from (docs/aligner.md)."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat
 
 import numpy as np
@@ -10,14 +9,16 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d, normalize
 
 from mrtools.align.aligner import StatisticalAligner
-from mrtools.align.linking import find_links, with_links
+from mrtools.align.jobs import Sides, align_stream
+from mrtools.align.linking import Aligned, find_links, with_links
 from mrtools.models.pretrained import MAX_ENCODER_SUBWORDS, Encoder
-from mrtools.stream.block import Block
+from mrtools.stream.block import Block, Rules
+from mrtools.stream.files import Batch, smaller
 from mrtools.stream.links import Links
 from mrtools.stream.output import Output
 
 BATCH_BYTES = 1 << 17  # the vectors of so much text take about 200 MB
-CENTRING = 0.7  # the share of the sentence's mean vector that is taken off each piece's
+CENTRING = 0.7  # the share of the sentence's mean vector that is taken off each subword's
 SHARPNESS = 15.0  # from a cosine to log odds
 SUPPORT = 5.0  # how much the eight cells around a cell raise its odds; all alike, so no word order is favoured
 ROUNDS = 3
@@ -34,8 +35,13 @@ class EncoderAligner:
     def __init__(self, encoder: Encoder, learnt: StatisticalAligner | None = None) -> None:
         self.encoder, self.learnt = encoder, learnt
         self.segments = learnt.segments if learnt else (False, False)
+        self.vocabulary = learnt.vocabulary if learnt else None
 
-    def align(self, block: Block) -> Output:
+    def align_stream(self, batches: Iterable[Batch], rules: Rules, segments: Sides | None = None) -> Iterator[Output]:
+        """In small batches and one thread, since the encoder has threads of its own."""
+        return align_stream(self, smaller(batches, BATCH_BYTES), rules, 1, segments)
+
+    def align(self, block: Block) -> Aligned:
         rows = np.flatnonzero(block.workable)
         sides = [
             self.encoder.split_words([side.of_line(row) for row in rows.tolist()])
@@ -45,8 +51,9 @@ class EncoderAligner:
         too_long = np.isin(np.arange(len(block)), rows[~np.array(fits, bool)])
         if too_long.any():
             tagged = block.lines.with_tag("skip", f"{block.rules.stage}:too-long".encode(), too_long)
-            data, tally = self.align(block.with_lines(tagged))
-            return Output(data, tally + Counter(too_long=fits.count(False)) - Counter(tagged=fits.count(False)))
+            data, tally, link_counts = self.align(block.with_lines(tagged))
+            tally.update(too_long=fits.count(False), tagged=-fits.count(False))
+            return Aligned(data, tally, link_counts)
         sentences = [sentence for pair in zip(*sides, strict=True) for sentence in pair]
         vectors = [
             own[:, inner] for own, inner in self.encoder.embed_long([sentence.subwords for sentence in sentences])
@@ -66,7 +73,7 @@ class EncoderAligner:
 def _link(
     x: Tensor, y: Tensor, source_words: Sequence[int], target_words: Sequence[int], learnt: Tensor | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A word that the encoder has no piece for, such as U+3000, is not in the grid and gets no link."""
+    """A word that the encoder has no subword for, such as U+3000, is not in the grid and gets no link."""
     source, rows = np.unique(source_words, return_inverse=True)
     target, columns = np.unique(target_words, return_inverse=True)
     log_odds = SHARPNESS * _similarity(x, y, *(torch.from_numpy(owner).to(x.device) for owner in (rows, columns))).cpu()
@@ -79,10 +86,10 @@ def _link(
 
 
 def _similarity(x: Tensor, y: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
-    """From vectors [layer, piece, width] to [source word, target word]: the best pieces' cosine and the words' own."""
+    """From [layer, subword, width] to [source word, target word]: the best subwords' cosine and the words' own."""
     x, y = (vectors - CENTRING * vectors.mean(1, keepdim=True) for vectors in (x, y))
-    best_pieces = _pool(_pool(_cosines(x, y), rows, "max").mT, columns, "max").mT
-    return (best_pieces + _cosines(_pool(x, rows, "sum"), _pool(y, columns, "sum"))).mean(0) / 2
+    best_subwords = _pool(_pool(_cosines(x, y), rows, "max").mT, columns, "max").mT
+    return (best_subwords + _cosines(_pool(x, rows, "sum"), _pool(y, columns, "sum"))).mean(0) / 2
 
 
 def _cosines(x: Tensor, y: Tensor) -> Tensor:
@@ -90,7 +97,7 @@ def _cosines(x: Tensor, y: Tensor) -> Tensor:
 
 
 def _pool(values: Tensor, words: Tensor, how: str) -> Tensor:
-    """Along the second dimension, from pieces to words."""
+    """Along the second dimension, from subwords to words."""
     return torch.segment_reduce(values, how, lengths=words.bincount().expand(len(values), -1), axis=1)
 
 

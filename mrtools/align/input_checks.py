@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mrtools.align.corpus import WordIndex
-from mrtools.align.spelling import spell
+from mrtools.align.word_hashes import hash_words
 from mrtools.stream.column import Column
 from mrtools.stream.tokens import split_tokens
 
@@ -20,7 +20,8 @@ def leaning(vocabulary: WordIndex, texts: Sequence[str]) -> list[float]:
     totals = np.bincount(vocabulary.sides, vocabulary.occurrences, 2).clip(min=1)
     occurrences = np.append(vocabulary.occurrences, 0)
     source, target = (
-        occurrences[vocabulary.number(spell(tokens.text, side))] / totals[side] + 2 / totals.min() for side in (0, 1)
+        occurrences[vocabulary.number(hash_words(tokens.text, side))] / totals[side] + 2 / totals.min()
+        for side in (0, 1)
     )
     odds = np.log(source / target).clip(-_MOST_FOR_A_WORD, _MOST_FOR_A_WORD)
     sums, known = (np.bincount(tokens.lines, weights, len(texts)) for weights in (odds, odds != 0))

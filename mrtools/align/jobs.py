@@ -6,20 +6,18 @@ from functools import partial
 from typing import Protocol
 
 from mrtools.align.aligner import StatisticalAligner
-from mrtools.align.corpus import AlignmentCorpus, spell_block
+from mrtools.align.corpus import AlignmentCorpus, WordIndex, hash_block
 from mrtools.align.input_checks import leaning
+from mrtools.align.linking import Aligned
 from mrtools.align.training import train
 from mrtools.runtime.notices import Progress, logger, no_progress
 from mrtools.runtime.parallel import in_processes
 from mrtools.stream.block import Block, Rules
 from mrtools.stream.checks.drift import Drift
 from mrtools.stream.checks.swaps import SwapCheck
-from mrtools.stream.column import Ints
 from mrtools.stream.files import Batch
-from mrtools.stream.lines import Lines
 from mrtools.stream.output import Output
 from mrtools.stream.reader import map_blocks
-from mrtools.stream.tokens import split_tokens
 from mrtools.text.corpus import keep_corpus
 from mrtools.text.preparation import Form, Forms, announce, prepare
 from mrtools.text.words import tokenize
@@ -35,7 +33,11 @@ class Aligns(Protocol):
     def segments(self) -> Sides:
         """The sides of which every line is split into words first."""
 
-    def align(self, block: Block) -> Output: ...
+    @property
+    def vocabulary(self) -> WordIndex | None:
+        """The words of the corpus that it learnt from, if there was one."""
+
+    def align(self, block: Block) -> Aligned: ...
 
 
 def learn_and_align(
@@ -59,7 +61,7 @@ def learn_and_align(
         if kept.tagged.sum() < 2 * kept.survey.pairs:
             announce(forms)
         kept.prepare(forms, threads, progress)
-        corpus = AlignmentCorpus.collect(progress(spool.map(spell_block, threads), "numbering words", len(spool)))
+        corpus = AlignmentCorpus.collect(progress(spool.map(hash_block, threads), "numbering words", len(spool)))
         table, jumps = train(corpus, threads, progress)
         aligner = StatisticalAligner(corpus.vocabulary, table, jumps, (forms[0] is Form.SPLIT, forms[1] is Form.SPLIT))
         cleanup.pop_all()
@@ -77,29 +79,26 @@ def align_stream(
     """In constant memory. On the corpus that `aligner` learnt from, the output is that of `learn_and_align`."""
     forms = _forms(aligner.segments, Form.TOKENS) if segments is None else _forms(segments, Form.UNTOUCHED)
     announce(forms)
+    swaps = (
+        SwapCheck(partial(leaning, aligner.vocabulary), "the saved aligner") if aligner.vocabulary is not None else None
+    )
     with in_processes(tokenize, threads if Form.SPLIT in forms else 1) as tokenizer:
         results = map_blocks(lambda block: _align(aligner, prepare(block, forms, tokenizer)), batches, rules, threads)
-        learnt = (
-            aligner if isinstance(aligner, StatisticalAligner) else getattr(aligner, "learnt", None)
-        )  # an encoder's helper
-        swaps = SwapCheck(partial(leaning, learnt.vocabulary), "the saved aligner") if learnt else None
         yield from _checked(results, Drift(), swaps)
 
 
-def _align(aligner: Aligns, block: Block) -> tuple[Block, Output, Ints]:
-    """With the number of links on each line."""
-    output = aligner.align(block)
-    return block, output, split_tokens(Lines.cut(output.data).links).counts
+def _align(aligner: Aligns, block: Block) -> tuple[Block, Aligned]:
+    return block, aligner.align(block)
 
 
 def _checked(
-    results: Iterable[tuple[Block, Output, Ints]], drift: Drift, swaps: SwapCheck | None = None
+    results: Iterable[tuple[Block, Aligned]], drift: Drift, swaps: SwapCheck | None = None
 ) -> Iterator[Output]:
-    for block, output, links in results:
+    for block, (data, tally, link_counts) in results:
         if swaps:
             swaps.add(block)
-        drift.add(block, links)
-        yield output
+        drift.add(block, link_counts)
+        yield Output(data, tally)
     drift.finish()
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from mrtools.align.corpus import WordIndex
 from mrtools.align.jumps import CLASSES
 from mrtools.align.numbering import Ids
-from mrtools.align.spelling import Keys, likeness
 from mrtools.align.table import Table
+from mrtools.align.word_hashes import Keys, bigram_similarity
 from mrtools.runtime.kernels import helper
 from mrtools.runtime.simd import LANES, Floats, add_up, load, store, zeros
 
@@ -59,7 +59,7 @@ def weigh_evidence(counts: Floats, pairs: Ids, source: Keys, target: Keys, evide
             row[j] = counts[np.uint32(max(found[j] - 1, 0))] * np.float32(found[j] > 0) if len(counts) else 0
         bigrams = source[i]
         for j in range(len(row)):
-            row[j] = row[j] * row[j] / (row[j] + DISCOUNT) + SPELLING * likeness(bigrams, target[j])
+            row[j] = row[j] * row[j] / (row[j] + DISCOUNT) + SPELLING * bigram_similarity(bigrams, target[j])
 
 
 @helper

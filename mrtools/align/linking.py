@@ -1,6 +1,8 @@
 """From the probability of each cell of a pair's grid to its links, and from links to column 3."""
 
+from collections import Counter
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,11 +10,20 @@ from mrtools.align.numbering import Ids
 from mrtools.runtime.kernels import helper, kernel
 from mrtools.runtime.simd import Floats
 from mrtools.stream.block import Block
+from mrtools.stream.column import Ints
 from mrtools.stream.links import Links
 from mrtools.stream.output import Output
 from mrtools.stream.tags import Change
 
 _ONE = np.float32(1)
+
+
+class Aligned(NamedTuple):
+    """An `Output`, with the number of links on each line."""
+
+    data: bytes
+    tally: Counter[str]
+    link_counts: Ints
 
 
 @helper
@@ -38,8 +49,9 @@ def find_links(grid: Floats, threshold: np.float32, bonus: np.float32, cells: Id
     return put_links(grid, grid.shape[1], threshold, bonus, 0, cells, 0)
 
 
-def with_links(block: Block, links: Links, rate: bytes | None) -> Output:
+def with_links(block: Block, links: Links, rate: bytes | None) -> Aligned:
     """Write column 3 anew, and the corpus's `rate` if that is known."""
     lines = replace(block.tagged_lines(), links=block.links_or_copy(links), width=np.full(len(block), 3))
     lines = lines.after(Change.LINKS, block.workable)
-    return Output.of(block, lines.with_tag("rate", rate, block.workable) if rate else lines, links=len(links.source))
+    lines = lines.with_tag("rate", rate, block.workable) if rate else lines
+    return Aligned(*Output.of(block, lines, links=len(links.source)), np.diff(links.offsets))

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from mrtools.align.spelling import Keys
+from mrtools.align.word_hashes import Keys
 from mrtools.runtime.kernels import kernel
 
 Ids = NDArray[np.int32]

@@ -60,14 +60,14 @@ def load(path: Path) -> StatisticalAligner:
             raise DataError(f"{path}: damaged, or not a file written by mr-align --save") from error
     if version != FORMAT:
         raise DataError(f"{path}: saved in format {version}, but this version reads format {FORMAT}; upgrade mrtools")
-    if not _is_sound(arrays):
+    if not _is_consistent(arrays):
         raise DataError(f"{path}: damaged: its tables do not fit together")
     keys, occurrences, offsets, partners, counts, jumps, segments = map(np.ascontiguousarray, arrays.values())
     table = Table(offsets, partners, counts)
     return StatisticalAligner(WordIndex(keys, occurrences), table, jumps, (bool(segments[0]), bool(segments[1])))
 
 
-def _is_sound(arrays: dict[str, NDArray[Any]]) -> bool:
+def _is_consistent(arrays: dict[str, NDArray[Any]]) -> bool:
     """Compiled code indexes with these numbers unchecked."""
     if any(not isinstance(array, np.ndarray) or array.dtype != _TYPES[name] for name, array in arrays.items()):
         return False

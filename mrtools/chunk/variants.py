@@ -1,11 +1,29 @@
-"""Choosing among the variants of a pair."""
+"""Reordering a stream, and choosing among the variants of a pair."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
+from mrtools.chunk.reorder import reorder_block
+from mrtools.stream.block import Rules
 from mrtools.stream.column import Mask
+from mrtools.stream.files import Batch
 from mrtools.stream.lines import Lines
+from mrtools.stream.output import Output
+from mrtools.stream.reader import map_blocks
+
+
+def reorder_stream(
+    batches: Iterable[Batch], pin: bool, only_changed: bool, unique: bool, on_error: Any, threads: int
+) -> Iterator[Output]:
+    rules, variants = Rules("reorder", on_error, needs="chunks"), DistinctVariants()
+    for block, (lines, changed) in map_blocks(lambda own: (own, reorder_block(own, pin)), batches, rules, threads):
+        keep = changed | (not only_changed)
+        if unique:
+            keep &= variants.first_seen(lines)
+        yield Output.of(block, lines.take(keep), changed=int(changed.sum()))
 
 
 @dataclass

@@ -4,7 +4,7 @@ import click
 
 from mrtools.cli import options
 from mrtools.cli.command import Filter
-from mrtools.cli.pipes import close_with, read_input
+from mrtools.cli.pipes import close_with, if_any, read_input
 from mrtools.cli.summary import write_summary
 
 
@@ -29,22 +29,9 @@ def main(gold: str, files: list[str], one_based: bool, as_json: bool, on_error: 
     """
     if gold == "-" and "-" in (files or ["-"]):
         raise click.UsageError("GOLD and the input cannot both be standard input")
-    from mrtools.measure.aer import score, signature
-    from mrtools.stream.block import Rules
-    from mrtools.stream.checks.malformed import GOLD_STAGE
-    from mrtools.stream.reader import read_blocks
+    from mrtools.measure.aer import score_stream
 
-    def rules(stage: str, base: int) -> Rules:
-        # Dropping a line would put the two files out of step.
-        return Rules(stage, "stop" if on_error == "stop" else "pass", bare="links", needs="links", base=base)
-
-    base = int(one_based)
-    gold_blocks = read_blocks(read_input([gold]), rules(GOLD_STAGE, base))
-    result = score(gold_blocks, read_blocks(read_input(files), rules("aer", 0), threads))
-    measures = {"aer": result.aer, "precision": result.precision, "recall": result.recall}
-    facts = {"pairs": result.pairs, "skipped": result.skipped, "signature": signature(base)}
-    write_summary(measures | facts, as_json, decimals=2)
-    left_out = [f"{result.skipped:,} left out"] if result.skipped else []
-    after = [f"{result.unscored:,} after the gold pairs"] if result.unscored else []
-    tally = Counter(read=result.pairs + result.skipped + result.unscored)
-    close_with(tally, f"{result.pairs:,} scored", *left_out, *after)
+    result = score_stream(read_input([gold]), read_input(files), one_based, on_error, threads)
+    write_summary(result.summary(one_based), as_json, decimals=2)
+    notes = if_any(result.skipped, "left out"), if_any(result.unscored, "after the gold pairs")
+    close_with(Counter(read=result.pairs + result.skipped + result.unscored), f"{result.pairs:,} scored", *notes)

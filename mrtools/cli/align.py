@@ -14,13 +14,13 @@ _SIDES = {"auto": None, "source": (True, False), "target": (False, True), "both"
 @click.command("mr-align", Filter, short_help="link the words of sentence pairs")
 @options.files
 @click.option("--save", type=options.PATH, metavar="FILE", help="Also write the trained aligner to FILE.")
-@click.option("--model", type=options.PATH, metavar="FILE", help="Apply a saved aligner, as a stream.")
+@click.option("--model", type=options.PATH, metavar="FILE", help="Apply a saved aligner, in constant memory.")
 @click.option("--encoder", metavar="NAME", help="Use a multilingual encoder, from the Hugging Face hub or a folder.")
 @click.option(
     "--layers",
     type=options.CommaList(partial(options.count, least=0), "a layer's number"),
     metavar="N,...",
-    help="The encoder's layers to compare words in. By default 5 and 8 of 12, or as far into another depth.",
+    help="The encoder's layers to compare words in. By default 5 and 8 of 12, scaled to the encoder's depth.",
 )
 @options.precision()
 @options.device
@@ -42,13 +42,14 @@ def main(
     """Link the words of sentence pairs, learning from the pairs themselves.
 
     Reads "source TAB target" lines from FILES or standard input, and writes them with symmetric links in column 3, as
-    0-based s-t pairs. Text with spaces keeps its tokens. A side without spaces (Japanese, Chinese, Thai) is first split
-    as by mr-tokenize. A pair with an empty side, or with over 1,000 tokens on one, is copied and tagged mr:skip.
+    0-based s-t pairs. Text with spaces keeps its tokens. Japanese, Chinese and Thai are segmented into words
+    automatically. A pair with an empty side, or with over 1,000 tokens on one, is copied and tagged mr:skip. The tag
+    mr:rate records the corpus's target words per source word.
 
-    Training keeps a copy of the input in TMPDIR. On the training corpus, --model gives the training run's bytes.
+    Training keeps a copy of the input in TMPDIR. On the training corpus, --model gives the same output as training.
 
     A test set or a small corpus gets better links from --encoder, which learns nothing and is far slower. With --model
-    as well, both have a say, which is better still.
+    as well, the two aligners are combined, which is better still.
 
     \b
     Examples:
@@ -69,14 +70,13 @@ def main(
 
     rules = Rules("align", on_error)
     if encoder is not None:
-        from mrtools.align.encoder import BATCH_BYTES, EncoderAligner, usual_layers
+        from mrtools.align.encoder import EncoderAligner, usual_layers
         from mrtools.models.devices import choose_device
         from mrtools.models.pretrained import Encoder
-        from mrtools.stream.files import smaller
 
         learnt, place = storage.load(model) if model else None, choose_device(device, threads)
         neural = EncoderAligner(Encoder(encoder, lambda depth: layers or usual_layers(depth), place, precision), learnt)
-        outputs = align_stream(neural, smaller(batches, BATCH_BYTES), rules, 1, _SIDES[segment])
+        outputs = neural.align_stream(batches, rules, _SIDES[segment])
     elif model:
         outputs = align_stream(storage.load(model), batches, rules, threads, _SIDES[segment])
     else:

@@ -25,14 +25,6 @@ def main(fields: list[str], files: list[str], raw: bool, on_error: Any, threads:
       mr-cut --raw source,ref,target monotonic.tsv
       mr-cut skip aligned.tsv | sort | uniq -c
     """
-    from mrtools.stream.block import Block, Rules
-    from mrtools.stream.output import Output, tally_of
-    from mrtools.stream.reader import map_blocks
+    from mrtools.text.cut import cut_stream
 
-    if raw:
-        from mrtools.text.undo import undo_block
-
-    def cut(block: Block) -> Output:
-        return Output((undo_block(block, str) if raw else block.lines).fields_to_bytes(fields), tally_of(block))
-
-    close_with(write_outputs(map_blocks(cut, read_input(files), Rules("cut", on_error), threads)), skips=False)
+    close_with(write_outputs(cut_stream(read_input(files), fields, raw, on_error, threads)), skips=False)

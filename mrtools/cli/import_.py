@@ -6,7 +6,7 @@ import click
 
 from mrtools.cli import options
 from mrtools.cli.command import Filter
-from mrtools.cli.pipes import close_with, count_lines, read_input, write
+from mrtools.cli.pipes import close_with, count_lines, if_any, open_input, write
 
 
 def _delimiter(text: str) -> str:
@@ -89,11 +89,8 @@ def main(
     from mrtools.exchange.records import Request
 
     request, tally = Request(fields or (), delimiter, encoding, skip), Counter[str]()
-    read_input(files)  # for its checks alone: a record need not be a line, nor UTF-8
-    for path in files or ["-"]:
-        with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
-            results = import_file(file, "stdin" if path == "-" else path, kind, request, on_error)
-            for data in count_lines(results, tally, quiet=os.isatty(1)):
-                write(data)
+    for file, name in open_input(files):
+        for data in count_lines(import_file(file, name, kind, request, on_error), tally, quiet=os.isatty(1)):
+            write(data)
     why = "lacking one of the languages" if kind == "tmx" else "blank"
-    close_with(tally, *[f"{tally['left_out']:,} more left out as {why}"] * bool(tally["left_out"]))
+    close_with(tally, if_any(tally["left_out"], f"more left out as {why}"))

@@ -7,10 +7,12 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
+from io import BufferedReader
 from typing import TYPE_CHECKING, Any
 
 from mrtools.errors import DataError
 from mrtools.runtime.notices import Item, logger
+from mrtools.runtime.notices import counted as counted
 from mrtools.stream.files import BATCH_BYTES, Batch, read_batches
 
 if TYPE_CHECKING:
@@ -20,6 +22,10 @@ _STDIN, _STDOUT, _STDERR = 0, 1, 2
 
 
 def read_input(paths: Sequence[str]) -> Iterator[Batch]:
+    return (batch for file, name in open_input(paths) for batch in read_batches(file, name))
+
+
+def open_input(paths: Sequence[str]) -> Iterator[tuple[BufferedReader, str]]:
     """The named files in turn, or standard input. A missing one is reported before any work is done."""
     output = os.fstat(_STDOUT)
     for path in paths or ["-"]:
@@ -30,13 +36,13 @@ def read_input(paths: Sequence[str]) -> Iterator[Batch]:
     for pipe in _STDIN, _STDOUT:
         with suppress(OSError, AttributeError):
             fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 2 * BATCH_BYTES)
-    return _read(paths or ["-"])
+    return _open(paths or ["-"])
 
 
-def _read(paths: Sequence[str]) -> Iterator[Batch]:
+def _open(paths: Sequence[str]) -> Iterator[tuple[BufferedReader, str]]:
     for path in paths:
         with open(_STDIN if path == "-" else path, "rb", closefd=path != "-") as file:
-            yield from read_batches(file, "stdin" if path == "-" else path)
+            yield file, "stdin" if path == "-" else path
 
 
 def write(data: bytes) -> None:
@@ -91,9 +97,10 @@ def close_with(tally: Counter[str], *results: str, skips: bool = True) -> None:
     notes = {"malformed": "malformed and passed on", "dropped": "malformed and dropped"}
     if skips:
         notes |= {"empty": "skipped as empty", "too_long": "skipped as too long", "tagged": "skipped earlier"}
-    apart = [f"{tally[key]:,} {note}" for key, note in notes.items() if tally[key]]
-    logger.warning(", ".join([counted(tally["read"], "line"), *results, *apart]))
+    apart = (if_any(tally[key], note) for key, note in notes.items())
+    logger.warning(", ".join(filter(None, [counted(tally["read"], "line"), *results, *apart])))
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def if_any(number: int, note: str) -> str:
+    """A result for `close_with` that is left out if it is 0."""
+    return f"{number:,} {note}" if number else ""

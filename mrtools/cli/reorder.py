@@ -1,4 +1,3 @@
-from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -19,29 +18,17 @@ def main(files: list[str], changed: bool, unique: bool, no_pin: bool, on_error: 
     """Put the chunks of each target in the order of their source words.
 
     Reads the output of mr-chunk from FILES or standard input. Rewrites the target, the links and mr:chunks, and keeps
-    the original target in mr:ref. No word is added or dropped. Final punctuation stays at the end of the sentence. A
-    comma that would come first, last or beside another one moves to where two chunks meet, or is dropped.
+    the original target in mr:ref. mr:order records the moves. No word is added or dropped. Final punctuation stays at
+    the end of the sentence. A comma that would come first, last or beside another one moves to where two chunks meet,
+    or is dropped. For the paper's method, give --no-pin to both mr-chunk and mr-reorder.
 
     \b
     Examples:
       paste src tgt | mr-align | mr-chunk | mr-reorder > monotonic.tsv
       mr-reorder --changed --unique chunked.tsv | cut -f1,2
     """
-    from mrtools.chunk.reorder import reorder_block
-    from mrtools.chunk.variants import DistinctVariants
-    from mrtools.stream.block import Rules
-    from mrtools.stream.output import Output
-    from mrtools.stream.reader import map_blocks
+    from mrtools.chunk.variants import reorder_stream
 
-    def outputs() -> Iterator[Output]:
-        rules, variants = Rules("reorder", on_error, needs="chunks"), DistinctVariants()
-        results = map_blocks(lambda b: (b, reorder_block(b, not no_pin)), read_input(files), rules, threads)
-        for block, (lines, differs) in results:
-            keep = differs | (not changed)
-            if unique:
-                keep &= variants.first_seen(lines)
-            yield Output.of(block, lines.take(keep), changed=int(differs.sum()))
-
-    tally = write_outputs(outputs())
+    tally = write_outputs(reorder_stream(read_input(files), not no_pin, changed, unique, on_error, threads))
     written = [f"{tally['written']:,} written"] if changed or unique else []
     close_with(tally, f"{tally['changed']:,} reordered ({tally['changed'] / max(tally['read'], 1):.1%})", *written)

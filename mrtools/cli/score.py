@@ -5,7 +5,7 @@ import click
 
 from mrtools.cli import options
 from mrtools.cli.command import Filter
-from mrtools.cli.pipes import close_with, read_input
+from mrtools.cli.pipes import close_with, if_any, read_input
 from mrtools.cli.summary import write_summary
 
 
@@ -63,4 +63,4 @@ def main(
     system, *other = read_systems(outputs, references, on_error)
     write_summary(summarise(system, lang, *other), as_json, decimals=3)
     left_out = system.lines - len(system.hypotheses)
-    close_with(Counter(read=system.lines), *([f"{left_out:,} blank or malformed, and left out"] if left_out else []))
+    close_with(Counter(read=system.lines), if_any(left_out, "blank or malformed, and left out"))

@@ -1,6 +1,5 @@
 import os
 from collections import Counter
-from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -8,7 +7,6 @@ import click
 from mrtools.cli import options
 from mrtools.cli.command import Filter
 from mrtools.cli.pipes import close_with, read_input, write
-from mrtools.errors import DataError
 
 _MOST_IN_A_PICTURE = 100
 
@@ -39,39 +37,14 @@ def main(files: list[str], spans: list[range] | None, as_svg: bool, on_error: An
     """
     batches = read_input(files)
     from mrtools.show import svg, terminal
-    from mrtools.show.grid import Grid, grids_of
-    from mrtools.stream.block import Rules
-    from mrtools.stream.reader import read_blocks
+    from mrtools.show.grid import choose_pairs
 
     tally: Counter[str] = Counter()
-    last = max(span[-1] for span in spans) if spans else None
-
-    def pairs() -> Iterator[tuple[str, list[Grid]]]:
-        # Dropping a line would shift the numbers.
-        rules = Rules("show", "stop" if on_error == "stop" else "pass", needs="links", shows_chunks=True)
-        for block in read_blocks(batches, rules):
-            workable, reasons = block.workable, block.tagged_lines().tag("skip")[0]
-            for row in range(len(block)):
-                tally["read"] += 1
-                if not spans or any(tally["read"] in span for span in spans):
-                    heading = f"{block.name}:{block.numbers[row]}"
-                    tally["drawn"] += int(workable[row])
-                    if workable[row]:
-                        yield heading, grids_of(block, row)
-                    else:
-                        yield f"{heading}: skipped as {reasons.at(row).decode(errors='replace')[:40]}", []
-                if tally["read"] == last:
-                    return
-        if last:
-            raise DataError(f"there is no line {last}: the input ends at line {tally['read']}")
-
+    pairs = choose_pairs(batches, spans, on_error, tally)
     if as_svg:
-        chosen = [pair for _, pair in zip(range(_MOST_IN_A_PICTURE + 1), pairs(), strict=False)]
-        if len(chosen) > _MOST_IN_A_PICTURE:
-            raise DataError(f"a picture holds up to {_MOST_IN_A_PICTURE} pairs; choose some with -n")
-        write(svg.draw(chosen).encode())
+        write(svg.draw(pairs, _MOST_IN_A_PICTURE).encode())
     else:
         colour = os.isatty(1) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-        for heading, grids in pairs():
+        for heading, grids in pairs:
             write(f"{terminal.draw(heading, grids, colour)}\n".encode())
     close_with(tally, f"{tally['drawn']:,} drawn")

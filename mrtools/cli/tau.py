@@ -6,7 +6,7 @@ import click
 
 from mrtools.cli import options
 from mrtools.cli.command import Filter
-from mrtools.cli.pipes import close_with, count_lines, read_input, write, write_outputs
+from mrtools.cli.pipes import close_with, count_lines, if_any, read_input, write, write_outputs
 from mrtools.cli.summary import format_each, write_summary, write_table
 
 
@@ -37,7 +37,7 @@ def main(
 
     Reads any stage's stream with links, or bare links, from FILES or standard input. Kendall's tau and Spearman's rho
     are means over the pairs, from 1 for the same order to -1 for the reverse, each with a 95% confidence interval.
-    k_ar_K is the share of target words that wait-K would have to guess, unlinked the share without a link, and
+    k_ar_K is the fraction of target words that wait-K must guess, unlinked the fraction without a link, and
     emission_rate is target words per source word; these three need the text.
 
     --each prints tau, rho, each k-AR, unlinked and emission_rate, between tabs, with NA where one is undefined.
@@ -71,4 +71,4 @@ def main(
         if groups and not as_json:
             write(b"\n")
             write_table(groups, decimals=4)
-    close_with(tally, *([f"{tally['skipped']:,} left out"] if tally["skipped"] else []))
+    close_with(tally, if_any(tally["skipped"], "left out"))

@@ -5,7 +5,6 @@ import click
 from mrtools.cli import options
 from mrtools.cli.command import Filter
 from mrtools.cli.pipes import close_with, read_input, write_outputs
-from mrtools.runtime.parallel import in_processes
 
 
 @click.command("mr-tokenize", Filter, short_help="split raw text into words, in any script")
@@ -27,21 +26,6 @@ def main(files: list[str], undo: bool, on_error: Any, threads: int) -> None:
       paste raw.en raw.ja | mr-tokenize | mr-align
       mr-tokenize --undo monotonic.tsv | cut -f1,2
     """
-    from mrtools.stream.block import Block, Rules
-    from mrtools.stream.output import Output
-    from mrtools.stream.reader import map_blocks
-    from mrtools.text.respace import split_sides
-    from mrtools.text.undo import join_tokenised, undo_block
-    from mrtools.text.words import tokenize
+    from mrtools.text.undo import tokenize_stream
 
-    batches, rules = read_input(files), Rules("tokenize", on_error, bare="text")
-    with in_processes(join_tokenised if undo else tokenize, threads) as respacer:
-
-        def work(block: Block) -> Output:
-            every = ~block.skipped
-            return Output.of(
-                block, undo_block(block, respacer) if undo else split_sides(block, (every, every), respacer)
-            )
-
-        tally = write_outputs(map_blocks(work, batches, rules, threads))
-    close_with(tally, skips=False)
+    close_with(write_outputs(tokenize_stream(read_input(files), undo, on_error, threads)), skips=False)

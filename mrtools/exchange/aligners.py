@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from mrtools.exchange.records import FileFault, Record, Request, choose_columns, numbered
+from mrtools.exchange.records import FormatError, Record, Request, choose_columns, numbered
 from mrtools.stream.checks.tables import Row
+from mrtools.stream.tokens import split_line
 
 _NAMES = "source", "target", "links"
 _A3_WORD = re.compile(r"([^ ]+) \(\{([\d ]*)\}\) *", re.ASCII)
@@ -37,11 +38,11 @@ def read_giza(lines: Iterator[str], request: Request) -> Iterator[Record]:
         if not comment.strip():
             continue
         if not comment.startswith("# Sentence pair"):
-            raise FileFault(number, "not GIZA++'s A3 format, in which '# Sentence pair' starts every third line")
+            raise FormatError(number, "not GIZA++'s A3 format, in which '# Sentence pair' starts every third line")
         (_, target), (_, source) = next(rest, (0, "")), next(rest, (0, ""))
         words = _A3_WORD.findall(source)[1:] if _A3_LINE.fullmatch(source) else None
         links = [(s, int(t[:9]) - 1) for s, (_, own) in enumerate(words or ()) for t in own.split()]
-        length = len(list(filter(None, target.split(" "))))
+        length = len(split_line(target))
         if words is None or not all(0 <= t < length for _, t in links):
             yield Record(number + 2, [source], "not words with their positions in the line above, like: cat ({ 2 })")
         else:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from mrtools.errors import DataError
 from mrtools.exchange.aligners import read_fast_align, read_giza
 from mrtools.exchange.jsonl import read_jsonl
-from mrtools.exchange.records import FileFault, Record, Request
+from mrtools.exchange.records import FormatError, Record, Request
 from mrtools.exchange.spreadsheet import read_table
 from mrtools.exchange.tmx import read_tmx
 from mrtools.stream.checks.tables import Row
@@ -39,27 +39,27 @@ def import_file(
     """Lines of the stream with their counts. At a malformed record, the lines before it come and then a DataError."""
     data, tally = bytearray(), Counter[str]()
     try:
-        for line, cells, fault in _records(file, kind, request):
+        for line, cells, problem in _records(file, kind, request):
             if cells is None:
                 tally["left_out"] += 1
                 continue
             text = _join(cells)
             if "\0" in text:
-                fault = r"a NUL character, which no sentence may hold; remove it with: tr -d '\0'"
+                problem = r"a NUL character, which no sentence may hold; remove it with: tr -d '\0'"
             elif _NOT_TEXT.search(text):
-                fault = f"not text in {request.encoding or 'UTF-8'}; if the whole file is not, {_OTHER_ENCODING}"
-            if fault and on_error == "stop":
-                raise FileFault(line, fault)
+                problem = f"not text in {request.encoding or 'UTF-8'}; if the whole file is not, {_OTHER_ENCODING}"
+            if problem and on_error == "stop":
+                raise FormatError(line, problem)
             tally["read"] += 1
-            if fault:
+            if problem:
                 tally["dropped" if on_error == "drop" else "malformed"] += 1
                 text = _NOT_TEXT.sub("\ufffd", _join([" ".join(cells)])) + "\t\t\tmr:skip=import:malformed"
-            if not fault or on_error == "pass":
+            if not problem or on_error == "pass":
                 data += f"{text}\n".encode()
             if len(data) >= BATCH_BYTES // 8:
                 yield bytes(data), tally
                 data, tally = bytearray(), Counter()
-    except FileFault as error:
+    except FormatError as error:
         yield bytes(data), tally
         line, cause = error.args
         raise DataError(f"{name}:{line}: {cause}" if line else f"{name}: {cause}") from error
@@ -89,18 +89,18 @@ def _read(file: BufferedReader, encoding: str | None, read: Callable[[Any], Any]
         stream = decompressed(file)
         if encoding:
             stream = TextIOWrapper(stream, encoding, "surrogateescape", newline="")
-        while piece := read(stream):
-            yield piece
+        while part := read(stream):
+            yield part
     except UnicodeError as error:
-        raise FileFault(0, f"not text in {encoding}; {_OTHER_ENCODING}") from error
+        raise FormatError(0, f"not text in {encoding}; {_OTHER_ENCODING}") from error
     except Exception as error:  # each decompressor has an error class of its own
-        raise FileFault(0, f"cannot be read: {error}") from error
+        raise FormatError(0, f"cannot be read: {error}") from error
 
 
 def _whole(lines: Iterator[str]) -> Iterator[str]:
     for number, line in enumerate(lines, 1):
         if len(line) == MAX_LINE_BYTES:
-            raise FileFault(number, f"the line is longer than {MAX_LINE_BYTES >> 20} MiB")
+            raise FormatError(number, f"the line is longer than {MAX_LINE_BYTES >> 20} MiB")
         if number == 1 and "\0" in line:
-            raise FileFault(1, f"a NUL byte: save a workbook as CSV, unpack an archive, or {_OTHER_ENCODING}")
+            raise FormatError(1, f"a NUL byte: save a workbook as CSV, unpack an archive, or {_OTHER_ENCODING}")
         yield line.removeprefix("\ufeff") or "\n"

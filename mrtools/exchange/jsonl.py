@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
-from mrtools.exchange.records import FileFault, Record, Request, choose_columns, listed, numbered
+from mrtools.exchange.records import FormatError, Record, Request, choose_columns, listed, numbered
 from mrtools.stream.checks.tables import HEAD_LINES, as_table, flatten
 
-Parsed = tuple[int, str, dict[str, Any] | str]  # a line's number, its text, and its values or its fault
+Parsed = tuple[int, str, dict[str, Any] | str]  # a line's number, its text, and its values or its problem
 
 # Numbers keep their spelling, and pandas writes NaN for an empty cell.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None, strict=False)
@@ -22,13 +22,13 @@ def read_jsonl(lines: Iterator[str], request: Request) -> Iterator[Record]:
     if not head:
         return
     first, _, values = head[0]
-    sound = [values for _, _, values in head if isinstance(values, dict)]
-    if not sound:
-        raise FileFault(first, str(values))
-    names, rows = as_table(sound)
+    valid = [values for _, _, values in head if isinstance(values, dict)]
+    if not valid:
+        raise FormatError(first, str(values))
+    names, rows = as_table(valid)
     columns = choose_columns(request, names, rows, first)
     if any(n is not None and n >= len(names) for n in columns):
-        raise FileFault(first, f"there are only {len(names)} fields: {listed(names)}")
+        raise FormatError(first, f"there are only {len(names)} fields: {listed(names)}")
     keys = [None if n is None else names[n] for n in columns]
     for number, text, values in chain(head, parsed):
         if isinstance(values, str):
@@ -50,9 +50,9 @@ def _parse_all(lines: Iterator[tuple[int, str]]) -> Iterator[Parsed]:
     try:
         records = _DECODER.decode("".join(texts))
     except json.JSONDecodeError as error:
-        raise FileFault(numbers[min(error.lineno, len(numbers)) - 1], f"not JSON: {error.msg}") from error
+        raise FormatError(numbers[min(error.lineno, len(numbers)) - 1], f"not JSON: {error.msg}") from error
     except RecursionError as error:
-        raise FileFault(first, _TOO_DEEP) from error
+        raise FormatError(first, _TOO_DEEP) from error
     yield from (_parse(first, json.dumps(record, ensure_ascii=False)) for record in records)
 
 

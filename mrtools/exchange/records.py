@@ -30,10 +30,10 @@ class Request:
 class Record(NamedTuple):
     line: int
     cells: Row | None  # None if there is nothing to write, as for a blank row
-    fault: str = ""  # why it is malformed
+    problem: str = ""  # why it is malformed
 
 
-class FileFault(Exception):
+class FormatError(Exception):
     """The whole file cannot be read as asked. The arguments are a line's number and the cause."""
 
 
@@ -57,7 +57,7 @@ def choose_columns(request: Request, names: Row, rows: Sequence[Row], line: int)
         found = listed(names[n] for n in columns) if names else ", ".join(str(n + 1) for n in columns)
         cause = f"the text may be in any of the fields {found}" if columns[1:] else f"only field {found} has text"
         advice = "name the source and the target with --fields" + ", or one field for plain text" * (len(columns) < 2)
-        raise FileFault(line, f"{cause if columns else 'no field has text'}; {advice}")
+        raise FormatError(line, f"{cause if columns else 'no field has text'}; {advice}")
     if names and request.settle(names[columns[0]], names[columns[1]])[0] != names[columns[0]]:
         columns.reverse()
     return [*columns, *links_column(rows, max(columns))]
@@ -84,6 +84,6 @@ def _column(wanted: str, names: Row, line: int) -> int:
     if is_number(wanted):
         return int(wanted) - 1
     if found:
-        raise FileFault(line, f"several fields are named {wanted!r}; give the full name or the column's number")
+        raise FormatError(line, f"several fields are named {wanted!r}; give the full name or the column's number")
     there = f"the fields are {listed(names)}" if names else "there is no header, so give numbers from 1"
-    raise FileFault(line, f"no field is named {wanted!r}; {there}")
+    raise FormatError(line, f"no field is named {wanted!r}; {there}")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from mrtools.exchange.records import Record, Request, choose_columns, is_number, matches
-from mrtools.runtime.notices import notify_once
+from mrtools.runtime.notices import counted, notify_once
 from mrtools.stream.checks.tables import HEAD_LINES, Row, dialect, find_delimiter, header_of, is_blank, usual_width
 from mrtools.stream.files import MAX_LINE_BYTES
 
@@ -15,41 +15,37 @@ def read_table(lines: Iterator[str], request: Request, quoted: bool) -> Iterator
     start = list(islice(lines, HEAD_LINES))
     delimiter = request.delimiter or (find_delimiter(start) if quoted else "\t")
     records = _parse(chain(start, lines), 1 + request.skip, delimiter, quoted)
-    head, sound = list[Record](), list[tuple[int, Row]]()
+    head, valid = list[Record](), list[tuple[int, Row]]()
     for record in records:
-        if record.cells and not record.fault:
-            sound.append((record.line, record.cells))
-        if not sound:
+        if record.cells and not record.problem:
+            valid.append((record.line, record.cells))
+        if not valid:
             yield record
             continue
         head.append(record)
         if len(head) == HEAD_LINES:
             break
-    if not (rows := [cells for _, cells in sound]):
+    if not (rows := [cells for _, cells in valid]):
         return
     header = _named_header(request.fields, rows)
-    names, body, last_above = ([], rows, 0) if header is None else (rows[header], rows[header + 1 :], sound[header][0])
-    columns = choose_columns(request, names, body, last_above or sound[0][0])
+    names, body, last_above = ([], rows, 0) if header is None else (rows[header], rows[header + 1 :], valid[header][0])
+    columns = choose_columns(request, names, body, last_above or valid[0][0])
     if header is None and delimiter != "\t":
         notify_once("found no header, so the first row is taken for text; --skip 1 leaves it out")
     width, needed = len(names) or usual_width(rows), max((n + 1 for n in columns if n is not None), default=0)
-    for line, cells, fault in chain(head, records):
+    for line, cells, problem in chain(head, records):
         if line <= last_above or cells == names:  # files that were joined repeat their header
             continue
-        if fault or cells is None:
-            yield Record(line, cells, fault)
+        if problem or cells is None:
+            yield Record(line, cells, problem)
         elif len(cells) < needed:
-            title = f"; if it is a title, use --skip {line}" * (line == sound[0][0] and len(cells) < width)
-            yield Record(line, cells, f"the row has {_cells(cells)}, but field {needed} is needed{title}")
+            title = f"; if it is a title, use --skip {line}" * (line == valid[0][0] and len(cells) < width)
+            yield Record(line, cells, f"the row has {counted(len(cells), 'cell')}, but field {needed} is needed{title}")
         elif not is_blank(cells[width:]):
-            cause = f"a cell with {delimiter!r} in it may lack quotation marks"
-            yield Record(line, cells, f"the row has {_cells(cells)}, but the table has {width} columns; {cause}")
+            cause = f"the table has {width} columns; a cell with {delimiter!r} in it may lack quotation marks"
+            yield Record(line, cells, f"the row has {counted(len(cells), 'cell')}, but {cause}")
         else:
             yield Record(line, ["" if n is None else cells[n] for n in columns])
-
-
-def _cells(row: Row) -> str:
-    return f"{len(row)} cell{'s' * (len(row) != 1)}"
 
 
 def _named_header(fields: Sequence[str], rows: Sequence[Row]) -> int | None:
@@ -62,7 +58,7 @@ def _named_header(fields: Sequence[str], rows: Sequence[Row]) -> int | None:
 
 
 def _parse(lines: Iterable[str], number: int, delimiter: str, quoted: bool) -> Iterator[Record]:
-    """After a fault, reading goes on at the row's second line: a stray quotation mark must not swallow good rows."""
+    """After a problem, reading goes on at the row's second line: a stray quotation mark must not swallow good rows."""
     csv.field_size_limit(MAX_LINE_BYTES)
     taken, again, rest = list[str](), deque[str](), iter(lines)
 

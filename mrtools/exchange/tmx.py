@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import NamedTuple, NoReturn
 from xml.parsers import expat
 
-from mrtools.exchange.records import FileFault, Record, Request, listed
+from mrtools.exchange.records import FormatError, Record, Request, listed
 from mrtools.stream.checks.tables import HEAD_LINES
 
 _CODES = {"bpt", "ept", "it", "ph", "ut"}  # hold the formatting of the original document, not text
@@ -18,10 +18,10 @@ class _Unit(NamedTuple):
     texts: dict[str, str]  # by language
 
 
-def read_tmx(pieces: Iterable[bytes | str], request: Request) -> Iterator[Record]:
+def read_tmx(parts: Iterable[bytes | str], request: Request) -> Iterator[Record]:
     """A unit that lacks one of the languages is left out, as is usual in a memory of several."""
     document = _Document()
-    units = document.read(pieces)
+    units = document.read(parts)
     head = list(islice(units, HEAD_LINES))
     if not head:
         return
@@ -32,11 +32,11 @@ def read_tmx(pieces: Iterable[bytes | str], request: Request) -> Iterator[Record
         if not found and len(seen) < HEAD_LINES:
             seen |= dict.fromkeys(texts)
         if several := next((own for own in variants if len(own) > 1), None):
-            raise FileFault(line, f"the unit has the languages {listed(several)}; name one of them in --fields")
+            raise FormatError(line, f"the unit has the languages {listed(several)}; name one of them in --fields")
         found |= all(variants)
         yield Record(line, [texts.get(own[0], "") for own in variants] if all(variants) else None)
     if not found:
-        raise FileFault(head[0].line, f"no unit has the languages {listed(wanted)}; the file has {listed(seen)}")
+        raise FormatError(head[0].line, f"no unit has the languages {listed(wanted)}; the file has {listed(seen)}")
 
 
 def _normal(language: str) -> str:
@@ -55,7 +55,7 @@ def _usual_languages(head: Sequence[_Unit], source: str) -> list[str]:
         languages = general
     if len(languages) != 2:
         advice = "name the source and the target with --fields"
-        raise FileFault(head[0].line, f"the file has the languages {listed(languages)}; {advice}")
+        raise FormatError(head[0].line, f"the file has the languages {listed(languages)}; {advice}")
     return sorted(languages, key=lambda own: not (_variants(own, [source]) or _variants(source, [own])))
 
 
@@ -72,24 +72,24 @@ class _Document:
         parser.CharacterDataHandler = self._text
         parser.EntityDeclHandler = parser.SkippedEntityHandler = self._refuse_entity
 
-    def read(self, pieces: Iterable[bytes | str]) -> Iterator[_Unit]:
+    def read(self, parts: Iterable[bytes | str]) -> Iterator[_Unit]:
         empty = True
-        for piece in chain(filter(None, pieces), [b""]):
-            if empty := empty and not piece:
+        for part in chain(filter(None, parts), [b""]):
+            if empty := empty and not part:
                 return
             try:
-                self._parser.Parse(piece, not piece)
+                self._parser.Parse(part, not part)
             except expat.ExpatError as error:
-                raise FileFault(error.lineno, f"not well-formed XML: {expat.ErrorString(error.code)}") from error
+                raise FormatError(error.lineno, f"not well-formed XML: {expat.ErrorString(error.code)}") from error
             except (ValueError, LookupError) as error:  # Expat knows no Shift JIS, for example
-                raise FileFault(1, f"{error}; name the file's encoding with --encoding") from error
+                raise FormatError(1, f"{error}; name the file's encoding with --encoding") from error
             yield from self._units
             self._units.clear()
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
         self._depth += 1
         if self._depth == 1 and name != "tmx":
-            raise FileFault(self._parser.CurrentLineNumber, f"not TMX: the document is a {name[:40]!r}")
+            raise FormatError(self._parser.CurrentLineNumber, f"not TMX: the document is a {name[:40]!r}")
         if name == "header":
             self.source = _normal(attributes.get("srclang", ""))
         elif name == "tu":
@@ -118,4 +118,4 @@ class _Document:
 
     def _refuse_entity(self, name: str, *_: object) -> NoReturn:
         cause = f"the entity {name[:40]!r} is not one of XML's own five, and no others are expanded"
-        raise FileFault(self._parser.CurrentLineNumber, cause)
+        raise FormatError(self._parser.CurrentLineNumber, cause)

@@ -1,22 +1,25 @@
 """Precision, recall and alignment error rate (Och and Ney 2003), over the links of all pairs together."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mrtools import __version__
 from mrtools.errors import DataError
-from mrtools.stream.block import Block
+from mrtools.stream.block import Block, Rules
+from mrtools.stream.checks.malformed import GOLD_STAGE
 from mrtools.stream.column import Ints, Mask
+from mrtools.stream.files import Batch
 from mrtools.stream.links import sorted_once, unpack_keys
+from mrtools.stream.reader import read_blocks
 
 _ENOUGH_TO_JUDGE_BASE = 100
 
 
 @dataclass(frozen=True)
-class Score:
+class AerCounts:
     pairs: int
     skipped: int  # left out, being tagged `mr:skip` in the input or the gold file
     unscored: int  # lines of the input after the last gold pair
@@ -25,25 +28,19 @@ class Score:
     sure_found: int
     allowed_found: int  # links that are sure or possible
 
-    @property
-    def precision(self) -> float | None:
-        return _percent(self.allowed_found, self.links)
-
-    @property
-    def recall(self) -> float | None:
-        return _percent(self.sure_found, self.sure)
-
-    @property
-    def aer(self) -> float | None:
-        return _percent(self.links + self.sure - self.sure_found - self.allowed_found, self.links + self.sure)
+    def summary(self, one_based: bool) -> dict[str, object]:
+        return {
+            "aer": _percent(self.links + self.sure - self.sure_found - self.allowed_found, self.links + self.sure),
+            "precision": _percent(self.allowed_found, self.links),
+            "recall": _percent(self.sure_found, self.sure),
+            "pairs": self.pairs,
+            "skipped": self.skipped,
+            "signature": f"aer|average:links|possible:yes|gold-base:{one_based:d}|mrtools:{__version__}",
+        }
 
 
 def _percent(part: int, whole: int) -> float | None:
     return 100 * part / whole if whole else None
-
-
-def signature(base: int) -> str:
-    return f"aer|average:links|possible:yes|gold-base:{base}|mrtools:{__version__}"
 
 
 class _Alignments(NamedTuple):
@@ -56,14 +53,17 @@ class _Alignments(NamedTuple):
     total: int  # lines read, kept or not
 
 
-def score(gold_blocks: Iterable[Block], blocks: Iterable[Block]) -> Score:
+def score_stream(
+    gold_batches: Iterable[Batch], batches: Iterable[Batch], one_based: bool, on_error: Any, threads: int
+) -> AerCounts:
     """The input may go on after the gold pairs, if both have the text to show that they start alike."""
-    gold = _gather(gold_blocks, None)
+    rules = Rules("aer", on_error, bare="links", needs="links").without_dropping()
+    gold = _gather(read_blocks(gold_batches, replace(rules, stage=GOLD_STAGE, base=int(one_based))), None)
     if (gold.lengths >= 0).any():  # among pairs, unlike bare links, blank lines at the end stand for nothing
         used = max(np.flatnonzero(gold.lengths[0] >= 0)[-1], unpack_keys(gold.every)[0].max(initial=0)) + 1
         gold = gold._replace(lengths=gold.lengths[:, :used], skipped=gold.skipped[:used], total=int(used))
     count = gold.total
-    found = _gather(blocks, count)
+    found = _gather(read_blocks(batches, rules, threads), count)
     if found.total < count or (found.total > count and (not count or min(gold.lengths.max(), found.lengths.max()) < 0)):
         advice = f"; if the gold pairs come first, use head -n {count}" if found.total > count > 0 else ""
         raise DataError(f"the input has {found.total:,} lines, but the gold file has {count:,}{advice}")
@@ -71,7 +71,7 @@ def score(gold_blocks: Iterable[Block], blocks: Iterable[Block]) -> Score:
     _check_fit(gold, found, scored)
     sure, allowed, links = (keys[scored[unpack_keys(keys)[0]]] for keys in (gold.sure, gold.every, found.every))
     hits = (len(np.intersect1d(links, keys, assume_unique=True)) for keys in (sure, allowed))
-    return Score(int(scored.sum()), int((~scored).sum()), found.total - count, len(links), len(sure), *hits)
+    return AerCounts(int(scored.sum()), int((~scored).sum()), found.total - count, len(links), len(sure), *hits)
 
 
 def _gather(blocks: Iterable[Block], limit: int | None) -> _Alignments:

@@ -63,7 +63,7 @@ class Histogram(NamedTuple):
         cells = links.target * _WIDTH + _GROUP_STARTS[groups][links.line] + links.source
         return cls(cells, np.ones_like(cells))
 
-    def is_main(self, rate: Fraction) -> Ints:
+    def leads(self, rate: Fraction) -> Ints:
         """For each group of lengths, the number of words with each lead. Negative leads count as 0."""
         target, column = np.divmod(self.cells, _WIDTH)
         group = np.searchsorted(_GROUP_STARTS, column, "right") - 1

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from mrtools.stream.column import Ints
 
-Scores = NDArray[np.float64]  # from -1 to 1, and NaN where undefined
+LineValues = NDArray[np.float64]  # from -1 to 1, and NaN where undefined
 
 _UNIT = 1 << 32  # whole numbers add up alike in any order; floats do not
 
 
-def moments(scores: Scores) -> Ints:
+def moments(scores: LineValues) -> Ints:
     """For each score, what it adds to the count, the sum and the sum of squares."""
     defined = ~np.isnan(scores)
     values = np.where(defined, scores, 0)

@@ -5,23 +5,22 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import pairwise
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from mrtools import __version__
 from mrtools.measure import anticipation
 from mrtools.measure.anticipation import LENGTH_EDGES, Histogram, LastLinks
-from mrtools.measure.means import Mean, Scores, moments
+from mrtools.measure.means import LineValues, Mean, moments
 from mrtools.measure.ranks import rank_correlations
 from mrtools.runtime.notices import logger
+from mrtools.runtime.parallel import Result
 from mrtools.stream.block import MAX_TOKENS, Block, Rules
 from mrtools.stream.column import Ints, Mask
 from mrtools.stream.files import Batch
 from mrtools.stream.output import lines_read
 from mrtools.stream.reader import map_blocks
-
-Result = TypeVar("Result")
 
 _GROUPS = len(LENGTH_EDGES) - 1
 
@@ -72,14 +71,14 @@ class LineOrder(NamedTuple):
     block: Block
     settings: Settings
     measured: Mask
-    tau: Scores
-    rho: Scores
+    tau: LineValues
+    rho: LineValues
     length: Ints  # of the source; for bare links, as far as they reach
     source_words: Ints
     target_words: Ints
     last_links: LastLinks
 
-    def each(self) -> Scores:
+    def each(self) -> LineValues:
         """For each line, the values of `Settings.each_names`."""
         guessed = anticipation.guessed_by_line(self.block, self.last_links, self.settings.ks, self.settings.rate)
         unlinked = self.target_words - np.bincount(self.last_links.line, minlength=len(self.block))
@@ -145,7 +144,7 @@ def signed_summary(totals: Totals, settings: Settings, skipped: int) -> dict[str
 
 
 def _leads(totals: Totals, settings: Settings) -> Ints:
-    return totals.links.is_main(settings.rate or totals.emission_rate or Fraction(1))  # no text, no words to count
+    return totals.links.leads(settings.rate or totals.emission_rate or Fraction(1))  # no text, no words to count
 
 
 def _measures(row: Ints, leads: Ints, settings: Settings) -> dict[str, Any]:

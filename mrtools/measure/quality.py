@@ -1,5 +1,6 @@
 """sacreBLEU's BLEU and chrF, with the tokeniser that the references need, and the bootstrap."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,10 +11,11 @@ from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 
 from mrtools.errors import DataError
-from mrtools.measure.normalise import is_tokenised, plain
 from mrtools.stream.column import Ints
-from mrtools.stream.survey import SAMPLE_PAIRS
+from mrtools.stream.survey import even_sample
 from mrtools.text.detokenize import detokenize
+from mrtools.text.preparation import is_tokenised
+from mrtools.text.subwords import join_subwords, subword_marker
 from mrtools.text.unsegmented import MOSTLY, unsegmented_fraction
 from mrtools.text.words import tokenize
 
@@ -22,13 +24,9 @@ _TOKENISERS = {"ja": "ja-mecab", "ko": "ko-mecab", "zh": "zh"}
 _SENTENCES_AT_ONCE = 1000  # sacreBLEU holds all their n-grams
 
 
-def _sample(sentences: Sequence[str]) -> list[str]:
-    return [sentence[:1000] for sentence in sentences[:: len(sentences) // SAMPLE_PAIRS + 1]]
-
-
 def guess_language(references: Sequence[str]) -> str | None:
     """One of those that have a tokeniser of their own, if its script is a good part of the text."""
-    text = " ".join(_sample(references))
+    text = " ".join(even_sample(references))
     hangul, kana, han, letters = (
         len(regex.findall(kind, text)) for kind in (r"\p{Hangul}", r"[\p{Hiragana}\p{Katakana}]", r"\p{Han}", r"\p{L}")
     )
@@ -38,17 +36,25 @@ def guess_language(references: Sequence[str]) -> str | None:
 
 
 def mostly_unsegmented(sentences: Sequence[str]) -> bool:
-    return unsegmented_fraction(_sample(sentences)) >= MOSTLY
+    return unsegmented_fraction(even_sample(sentences)) >= MOSTLY
+
+
+def normalise(texts: Sequence[str]) -> tuple[list[str], set[str]]:
+    """Whole words in NFC, and the names of the steps that changed anything."""
+    marker = subword_marker(texts)
+    joined = [join_subwords(text, marker) for text in texts]
+    composed = [unicodedata.normalize("NFC", text) for text in joined]
+    return composed, {step for step, taken in (("join-subwords", marker), ("nfc", composed != joined)) if taken}
 
 
 class Scorer:
-    """Scores translations of one test set. Without a `language`, the references' script decides."""
+    """LineValues translations of one test set. Without a `language`, the references' script decides."""
 
     def __init__(
         self, references: Sequence[str], language: str | None = None, more_references: Sequence[Sequence[str]] = ()
     ) -> None:
         self._steps: set[str] = set()  # what was done to the text before sacreBLEU saw it
-        self.references = [self._plain(column) for column in (references, *more_references)]
+        self.references = [self._normalise(column) for column in (references, *more_references)]
         guess = guess_language([text for column in self.references for text in column])
         if language is not None and language not in _TOKENISERS and guess:
             raise DataError(
@@ -57,18 +63,18 @@ class Scorer:
         tokeniser = _TOKENISERS.get(language or guess or "", "13a")
         self._without_tokeniser = tokeniser == "13a"
         self._unsegmented = list(map(mostly_unsegmented, self.references))
-        self._tokenised = [is_tokenised(_sample(column)) for column in self.references]
+        self._tokenised = [is_tokenised(even_sample(column)) for column in self.references]
         # sacreBLEU's own warning about tokenised text needs 100 lines and ignores the references; see `mismatch`.
         self.metrics: dict[str, Any] = {"bleu": BLEU(tokenize=tokeniser, force=True), "chrf": CHRF()}
 
-    def _plain(self, sentences: Sequence[str]) -> list[str]:
-        texts, steps = plain(sentences)
+    def _normalise(self, sentences: Sequence[str]) -> list[str]:
+        texts, steps = normalise(sentences)
         self._steps |= steps
         return texts
 
     def mismatch(self, hypotheses: Sequence[str], name: str) -> str | None:
         """What to tell the user if only one side is tokenised."""
-        sample = plain(_sample(hypotheses))[0]
+        sample = normalise(even_sample(hypotheses))[0]
         tokenised = is_tokenised(sample)
         if tokenised is None or (not tokenised) not in self._tokenised:
             return None
@@ -80,7 +86,7 @@ class Scorer:
 
     def statistics(self, hypotheses: Sequence[str], metric: str) -> Ints:
         """A row for each sentence; the score of any set of sentences follows from the sum of their rows."""
-        sides = [self._plain(hypotheses), *self.references]
+        sides = [self._normalise(hypotheses), *self.references]
         unsegmented = [mostly_unsegmented(sides[0]), *self._unsegmented]
         if self._without_tokeniser and any(unsegmented):  # Thai and the like
             sides = [list(map(tokenize, side)) for side in sides]
@@ -103,7 +109,7 @@ class Scorer:
         return round(self.metrics[metric]._compute_score_from_stats(statistics.sum(axis=0).tolist()).score, 9)
 
     def resample(self, statistics: Ints, metric: str) -> NDArray[np.float64]:
-        """Scores of test sets drawn with replacement. Every system gets the same draws, which pairs them."""
+        """LineValues of test sets drawn with replacement. Every system gets the same draws, which pairs them."""
         random, size, rows = np.random.default_rng(SEED), len(statistics), statistics.astype(float)
         draws = (np.bincount(random.integers(size, size=size), minlength=size) for _ in range(RESAMPLES))
         return np.array([self.score((draw @ rows)[None], metric) for draw in draws])
@@ -121,6 +127,5 @@ def interval(scores: NDArray[np.float64]) -> list[float]:
 
 def p_value(gain: float, resampled_gains: NDArray[np.float64]) -> float:
     """Two-sided: how often the resampled gain strays from its mean by as much as the gain itself."""
-    return float(
-        (1 + (np.abs(resampled_gains - resampled_gains.mean()) >= abs(gain)).sum()) / (1 + len(resampled_gains))
-    )
+    strays = np.abs(resampled_gains - resampled_gains.mean()) >= abs(gain)
+    return float((1 + strays.sum()) / (1 + len(strays)))

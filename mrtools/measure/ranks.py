@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from mrtools.measure.means import Scores
+from mrtools.measure.means import LineValues
 from mrtools.runtime.kernels import helper, kernel
 from mrtools.stream.block import MAX_TOKENS
 from mrtools.stream.column import Ints, Mask
 from mrtools.stream.links import Links
 
 
-def rank_correlations(links: Links, rows: Mask, skip_ties: bool) -> tuple[Scores, Scores]:
+def rank_correlations(links: Links, rows: Mask, skip_ties: bool) -> tuple[LineValues, LineValues]:
     """Tau-b, or tau without tied pairs, and rho. The links of `rows` must lie within MAX_TOKENS."""
     tau, rho = np.full((2, len(rows)), np.nan)
     _correlate(links, np.flatnonzero(rows), skip_ties, np.empty((2, MAX_TOKENS + 1), np.int64), tau, rho)
@@ -17,7 +17,7 @@ def rank_correlations(links: Links, rows: Mask, skip_ties: bool) -> tuple[Scores
 
 
 @kernel
-def _correlate(links: Links, lines: Ints, skip_ties: bool, room: Ints, tau: Scores, rho: Scores) -> None:
+def _correlate(links: Links, lines: Ints, skip_ties: bool, room: Ints, tau: LineValues, rho: LineValues) -> None:
     for line in lines:
         span = slice(links.offsets[line], links.offsets[line + 1])
         source, target = links.source[span], links.target[span]

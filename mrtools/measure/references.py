@@ -9,8 +9,9 @@ import regex
 from mrtools.errors import DataError
 from mrtools.measure.translations import File
 from mrtools.runtime.notices import logger
-from mrtools.stream.survey import SAMPLE_PAIRS
+from mrtools.stream.survey import even_sample
 from mrtools.text.characters import UNSPACED_LETTERS
+from mrtools.text.subwords import CONTINUES
 
 # Words, or characters where words have no spaces or take many endings.
 _BY_CHARACTER = rf"{UNSPACED_LETTERS}\p{{Hangul}}"
@@ -24,11 +25,11 @@ def references_in(
     file: File, hypotheses: Sequence[str], sources: Sequence[str] | None, untagged: bool = False
 ) -> list[list[str]]:
     """One or more references for each hypothesis. `untagged` sources are only column 1 of a file with two columns."""
-    if file.form == "columns":
+    if file.layout == "columns":
         columns = file.columns()
     else:
         sentences = filter(None, file.sentences())
-        columns = [[(sentence.reference or "") if file.form == "log" else sentence.text for sentence in sentences]]
+        columns = [[(sentence.reference or "") if file.layout == "log" else sentence.text for sentence in sentences]]
     if len(columns[0]) != len(hypotheses):
         raise DataError(f"{len(hypotheses):,} lines to score, but {len(columns[0]):,} references in {file.name}")
     numbered = {number: column for number, column in enumerate(columns, 1) if any(column)}
@@ -59,13 +60,13 @@ def _in_target_language(
     best = max(reversed(words), key=lambda number: max(_overlap(words[number], written), _OTHER_LANGUAGE))
     chosen = []
     for number, own in words.items():
-        likeness = max(_overlap(own, words[best]), _overlap(own, written))
+        similarity = max(_overlap(own, words[best]), _overlap(own, written))
         if number != best and _overlap(_scripts(own), _scripts(words[best])) < _OTHER_LANGUAGE:
             continue
         may_be_source = number == 1 and number != best and not sources_known
-        if may_be_source and _OTHER_LANGUAGE <= likeness < _SAME_LANGUAGE:
+        if may_be_source and _OTHER_LANGUAGE <= similarity < _SAME_LANGUAGE:
             raise _ambiguous(name, "it shares some words with the other text, but few")
-        if number == best or likeness >= _OTHER_LANGUAGE or not (may_be_source or own.total() >= _ENOUGH_WORDS):
+        if number == best or similarity >= _OTHER_LANGUAGE or not (may_be_source or own.total() >= _ENOUGH_WORDS):
             chosen.append(number)
     if chosen == [1] and len(words) > 1 and not sources_known and _equal_share(columns[1], hypotheses) > 0.5:
         raise _ambiguous(name, "the translations are copies of it, and the other text is in another language")
@@ -81,7 +82,7 @@ def _ambiguous(name: str, why: str) -> DataError:
 
 def check_sources(name: str, sources: Sequence[str], references: Sequence[str]) -> None:
     """Two columns without tags may also be plain text with a tab in each line."""
-    pairs = zip(_sample(sources), _sample(references), strict=True)
+    pairs = zip(_folded_sample(sources), _folded_sample(references), strict=True)
     shared = sum((_words([source]) & _words([reference])).total() for source, reference in pairs)
     if 2 * shared > _words(sources).total():
         raise DataError(
@@ -90,13 +91,12 @@ def check_sources(name: str, sources: Sequence[str], references: Sequence[str]) 
         )
 
 
-def _sample(texts: Sequence[str]) -> list[str]:
-    chosen = texts[:: len(texts) // SAMPLE_PAIRS + 1]
-    return [unicodedata.normalize("NFKC", text[:1000]).replace("@@ ", "").casefold() for text in chosen]
+def _folded_sample(texts: Sequence[str]) -> list[str]:
+    return [unicodedata.normalize("NFKC", text).replace(f"{CONTINUES} ", "").casefold() for text in even_sample(texts)]
 
 
 def _words(texts: Sequence[str]) -> Counter[str]:
-    return Counter(_UNIT.findall("\n".join(_sample(texts))))
+    return Counter(_UNIT.findall("\n".join(_folded_sample(texts))))
 
 
 def _scripts(words: Counter[str]) -> Counter[str]:
@@ -111,6 +111,6 @@ def _overlap(one: Counter[str], other: Counter[str]) -> float:
 
 def _equal_share(one: Sequence[str], other: Sequence[str]) -> float:
     """Of the lines, whatever their case, spacing, punctuation and subwords."""
-    letters = ([regex.sub(r"\W+", "", text) for text in _sample(side)] for side in (one, other))
+    letters = ([regex.sub(r"\W+", "", text) for text in _folded_sample(side)] for side in (one, other))
     equal = [a == b for a, b in zip(*letters, strict=False) if a or b]
     return sum(equal) / max(len(equal), 1)

@@ -1,26 +1,68 @@
-"""seq-rep-n (Welleck et al. 2020): the share of a sentence's n-grams that it has had before."""
+"""seq-rep-n (Welleck et al. 2020): the fraction of a sentence's n-grams that repeat an earlier one."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mrtools import __version__
-from mrtools.measure.means import Scores
+from mrtools.measure.means import LineValues, Mean, moments
 from mrtools.runtime.kernels import helper, kernel
+from mrtools.runtime.notices import logger
+from mrtools.stream.block import Block, Rules
 from mrtools.stream.column import Ints
-from mrtools.stream.tokens import Tokens
+from mrtools.stream.files import Batch
+from mrtools.stream.output import lines_read
+from mrtools.stream.reader import map_blocks
+from mrtools.stream.tokens import Tokens, split_tokens
+from mrtools.text.respace import respace_column
+from mrtools.text.unsegmented import unsegmented_rows
+from mrtools.text.words import tokenize
 
 Hashes = NDArray[np.uint64]
 
 _ODD, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 
 
-def signature(segmented: bool) -> str:
-    return f"seq-rep|average:sentences|segmented:{'yes' if segmented else 'no'}|case:kept|mrtools:{__version__}"
+def names(orders: Sequence[int]) -> list[str]:
+    return [f"seq_rep_{n}" for n in orders]
 
 
-def seq_rep(tokens: Tokens, orders: Sequence[int]) -> Scores:
+def measure_stream(
+    batches: Iterable[Batch], orders: Sequence[int], field: str | None, on_error: Any, threads: int
+) -> Iterator[tuple[LineValues, Counter[str]]]:
+    """Each block's `seq_rep` and its counts of lines. Without a `field`, of the target or of plain text."""
+
+    def measure(block: Block) -> tuple[LineValues, Counter[str]]:
+        text = (block.lines.field(field) if field else block.lines.text).only(~block.skipped)
+        raw = unsegmented_rows(text, ~block.skipped)
+        values = seq_rep(split_tokens(respace_column(text, raw, tokenize)), orders)
+        return values, lines_read(block, skipped=int(block.skipped.sum()) + block.dropped, segmented=int(raw.sum()))
+
+    return map_blocks(measure, batches, Rules("seqrep", on_error, bare="sentence"), threads)
+
+
+def summarise(
+    parts: Iterable[LineValues], tally: Counter[str], orders: Sequence[int], field: str | None
+) -> dict[str, object]:
+    """`tally` need not be complete until the `parts` have been read."""
+    sums = sum((moments(values).sum(axis=2) for values in parts), np.zeros((3, len(orders)), np.int64))
+    means, sentences = [Mean(*row) for row in sums.T.tolist()], tally["read"] - tally["skipped"]
+    if field and sentences and orders[0] == 1 and not means[0].size:
+        logger.warning(f"no line has text in the field {field}")
+    segmented = "yes" if tally["segmented"] else "no"
+    return {
+        **{name: mean.value for name, mean in zip(names(orders), means, strict=True)},
+        "sentences": sentences,
+        "skipped": tally["skipped"],
+        **{f"shorter_than_{n}": sentences - mean.size for n, mean in zip(orders, means, strict=True)},
+        "signature": f"seq-rep|average:sentences|segmented:{segmented}|case:kept|mrtools:{__version__}",
+    }
+
+
+def seq_rep(tokens: Tokens, orders: Sequence[int]) -> LineValues:
     """A row for each n, with NaN where the sentence is shorter than that."""
     grams = tokens.counts - np.array(orders)[:, None] + 1
     return np.where(grams > 0, count_repeats(tokens, orders) / grams.clip(min=1), np.nan)

@@ -10,8 +10,7 @@ from mrtools import __version__
 from mrtools.errors import DataError
 from mrtools.measure.delays import latencies, latency_signature, timings_of
 from mrtools.measure.latency import Latency
-from mrtools.measure.normalise import plain
-from mrtools.measure.quality import RESAMPLES, SEED, Scorer, interval, p_value
+from mrtools.measure.quality import RESAMPLES, SEED, Scorer, interval, normalise, p_value
 from mrtools.measure.references import check_sources, references_in
 from mrtools.measure.translations import File, Sentence, Timing, files_of, sentences_of
 from mrtools.runtime.notices import logger
@@ -42,7 +41,7 @@ def read_systems(
         raise DataError(f"{len(read[0]):,} lines to score, but the baseline has {wrong[0]:,}")
     hypotheses = [sentence.text if sentence else "" for sentence in read[0]]
     sources = [[(sentence and sentence.source) or "" for sentence in sentences] for sentences in read]
-    untagged = [all(file.form == "columns" for file in own) for own in files]
+    untagged = [all(file.layout == "columns" for file in own) for own in files]
     known, doubtful = next(((s, u) for s, u in zip(sources, untagged, strict=True) if any(s)), (None, False))
     references = []
     for batches in reference_files:
@@ -120,7 +119,7 @@ def summarise(system: System, language: str | None = None, baseline: System | No
 
 def _check_test_set(system: System, baseline: System) -> None:
     """The references may be tokenised differently."""
-    sides = ([text.replace(" ", "") for text in plain(own.references)[0]] for own in (system, baseline))
+    sides = ([text.replace(" ", "") for text in normalise(own.references)[0]] for own in (system, baseline))
     for number, (ours, theirs) in enumerate(zip_longest(*sides), 1):
         if ours != theirs:
             raise DataError(f"the baseline is of another test set: the references differ from sentence {number}")

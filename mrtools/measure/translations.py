@@ -12,11 +12,12 @@ from mrtools.stream.block import Block, Rules
 from mrtools.stream.checks.advice import Head, json_record
 from mrtools.stream.files import Batch
 from mrtools.stream.reader import read_blocks
+from mrtools.stream.tokens import squeeze
 from mrtools.text.spacing import restore
 
 MAX_CHARACTERS = 500_000  # a document fits; MeCab and the n-grams take a kilobyte for each
 
-Form = Literal["log", "stream", "columns", "text"]
+Layout = Literal["log", "stream", "columns", "text"]
 
 _LOG = re.compile(rb'(?:\xef\xbb\xbf|\s)*\{"(?:index":|[^\t\n]*"(?:prediction|delays)" *:)')
 _TAG = re.compile(rb"\tmr:[\w.-]+=")
@@ -41,18 +42,19 @@ class Sentence(NamedTuple):
 
 class File(NamedTuple):
     name: str
-    form: Form
+    layout: Layout
     batches: list[Batch]
 
     def sentences(self, on_error: Any = "stop") -> list[Sentence | None]:
         """One for each line, or None for a malformed one. Two columns of text are source and target."""
-        # Dropping a line would put the files out of step.
-        rules = Rules("score", "stop" if on_error == "stop" else "pass", bare="text" if self.form == "text" else None)
-        if self.form == "columns" and on_error == "stop":
+        rules = Rules("score", on_error, bare="text" if self.layout == "text" else None).without_dropping()
+        if self.layout == "columns" and on_error == "stop":
             self.columns()
-        if self.form == "log":
+        if self.layout == "log":
             return _read_log(self.batches, rules)
-        return list(sentences_of(read_blocks(_untabbed(self.batches) if self.form == "text" else self.batches, rules)))
+        return list(
+            sentences_of(read_blocks(_untabbed(self.batches) if self.layout == "text" else self.batches, rules))
+        )
 
     def columns(self) -> list[list[str]]:
         """Of a file that has the same number of them on every line that is not blank."""
@@ -76,14 +78,14 @@ def files_of(batches: Iterable[Batch]) -> Iterator[File]:
     starts = [number for number, batch in enumerate(held) if batch.first_line == 1]
     for start, end in pairwise([*starts, len(held)]):
         name, data = held[start].name, b"".join(batch.data for batch in held[start:end])
-        form = _form(data)
-        if form == "text" and json_record(data.partition(b"\n")[0].decode("utf-8-sig", "replace")):
+        layout = _layout(data)
+        if layout == "text" and json_record(data.partition(b"\n")[0].decode("utf-8-sig", "replace")):
             command = Head(name, held[start].data).jsonl_command()
             raise DataError(f"{name}:1: these are JSON lines, but not SimulEval's log; convert them with: {command}")
-        yield File(name, form, held[start:end])
+        yield File(name, layout, held[start:end])
 
 
-def _form(data: bytes) -> Form:
+def _layout(data: bytes) -> Layout:
     """In plain text, a tab is the exception."""
     if _LOG.match(data):
         return "log"
@@ -98,10 +100,6 @@ def _form(data: bytes) -> Form:
 
 def _untabbed(batches: Iterable[Batch]) -> Iterator[Batch]:
     return (batch._replace(data=batch.data.replace(b"\t", b" ")) for batch in batches)
-
-
-def squeeze(text: str) -> str:
-    return " ".join(filter(None, text.split(" ")))
 
 
 def check_length(place: str, *texts: str | None) -> None:

@@ -20,6 +20,10 @@ def escape_controls(message: str) -> str:
     return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), message)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def notify_once(message: str) -> None:
     mine = object()
     if _said.setdefault(message, mine) is mine:  # atomic between threads

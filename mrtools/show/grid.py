@@ -1,16 +1,22 @@
 """A pair as it is drawn: its words, links and chunks, before and after reordering."""
 
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 import regex
 from wcwidth import wcswidth
 
 from mrtools.chunk.reorder import reorder_block
+from mrtools.errors import DataError
 from mrtools.runtime.notices import escape_controls
-from mrtools.stream.block import Block
+from mrtools.stream.block import Block, Rules
+from mrtools.stream.files import Batch
 from mrtools.stream.order import parse_order
+from mrtools.stream.reader import read_blocks
 from mrtools.stream.tokens import split_tokens
 
 _LONGEST_LABEL = 24  # in terminal columns
@@ -24,6 +30,28 @@ class Grid:
     links: set[tuple[int, int]]
     source_chunks: list[int]  # for each word; -1 if the pair has none
     target_chunks: list[int]
+
+
+def choose_pairs(
+    batches: Iterable[Batch], spans: Sequence[range] | None, on_error: Any, tally: Counter[str]
+) -> Iterator[tuple[str, list[Grid]]]:
+    """A heading and the grids for the lines in `spans`, or for all. `tally` counts the lines read and drawn."""
+    last = max(span[-1] for span in spans) if spans else None
+    for block in read_blocks(batches, Rules("show", on_error, needs="links", shows_chunks=True).without_dropping()):
+        workable, reasons = block.workable, block.tagged_lines().tag("skip")[0]
+        for row in range(len(block)):
+            tally["read"] += 1
+            if not spans or any(tally["read"] in span for span in spans):
+                heading = f"{block.name}:{block.numbers[row]}"
+                if workable[row]:
+                    tally["drawn"] += 1
+                    yield heading, grids_of(block, row)
+                else:
+                    yield f"{heading}: skipped as {reasons.at(row).decode(errors='replace')[:40]}", []
+            if tally["read"] == last:
+                return
+    if last:
+        raise DataError(f"there is no line {last}: the input ends at line {tally['read']}")
 
 
 def grids_of(block: Block, row: int) -> list[Grid]:

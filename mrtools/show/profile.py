@@ -88,9 +88,8 @@ def profile_stream(
     def measure(block: Block) -> tuple[Profile, Counter[str]]:
         return Profile.of(block, settings), lines_read(block, tagged=int(block.skipped.sum()) - block.passed)
 
-    return map_blocks(
-        measure, batches, Rules("report", on_error, bare="links", needs="links", shows_chunks=True), threads
-    )
+    rules = Rules("report", on_error, bare="links", needs="links", shows_chunks=True)
+    return map_blocks(measure, batches, rules, threads)
 
 
 def _chunk_sizes(block: Block, rows: Mask) -> Ints:

@@ -47,9 +47,8 @@ def _k_ars(profile: Profile, settings: Settings) -> dict[str, list[float | None]
     found = {}
     for rate in settings.rate, Fraction(1):
         summary = summarise(profile.order, replace(settings, rate=rate))
-        found["own rate" if rate is None else f"rate {float(rate):.10g}"] = [
-            summary[key] for key in settings.k_ar_names
-        ]
+        name = "own rate" if rate is None else f"rate {float(rate):.10g}"
+        found[name] = [summary[key] for key in settings.k_ar_names]
     return found
 
 
@@ -58,10 +57,8 @@ def _show(value: float | None, form: str) -> str:
 
 
 def _name(stream: int, name: str) -> str:
-    colour, dashes = plots.style_of(stream)
-    return (
-        f'<i class="key" style="border-top-style: {dashes}; border-color: {colour}"></i>{escape(escape_controls(name))}'
-    )
+    (colour, dashes), shown = plots.style_of(stream), escape(escape_controls(name))
+    return f'<i class="key" style="border-top-style: {dashes}; border-color: {colour}"></i>{shown}'
 
 
 def _seq_reps(profile: Profile) -> list[float | None]:

@@ -1,9 +1,10 @@
 """Grids as SVG. Words stay text, so the viewer's fonts draw every script."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from html import escape
 from itertools import groupby
 
+from mrtools.errors import DataError
 from mrtools.runtime.notices import escape_controls
 from mrtools.show.grid import Grid, label, width
 
@@ -11,10 +12,12 @@ COLOURS = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7f
 _CELL, _COLUMN, _GAP = 18, 8, 24  # pixels; a column is what a narrow letter takes
 
 
-def draw(pairs: Sequence[tuple[str, list[Grid]]]) -> str:
+def draw(pairs: Iterable[tuple[str, list[Grid]]], most: int = 1) -> str:
     """One picture: each pair under its heading, with its grids side by side."""
     parts, top, right = [], 0, 0
-    for heading, grids in pairs:
+    for number, (heading, grids) in enumerate(pairs):
+        if number == most:
+            raise DataError(f"a picture holds up to {most} pairs; choose some with -n")
         parts.append(f'<text x="{_GAP // 2}" y="{top + _GAP}" fill="#555">{escape(escape_controls(heading))}</text>')
         left, bottom, right = _GAP // 2, top + _GAP, max(right, _GAP + _COLUMN * width(escape_controls(heading)))
         for grid in grids:

@@ -6,7 +6,8 @@ from typing import Literal
 import numpy as np
 
 from mrtools.stream.chunks import Chunks, parse_chunks
-from mrtools.stream.column import MAX_NUMBER, Column, Ints, Mask, Rows, choose
+from mrtools.stream.column import Column, Ints, Mask, Rows, choose
+from mrtools.stream.digits import MAX_NUMBER
 from mrtools.stream.lines import Lines
 from mrtools.stream.links import Links, parse_links
 from mrtools.stream.tokens import Tokens, split_tokens
@@ -30,6 +31,10 @@ class Rules:
     needs: Literal["links", "chunks", "order", "ref"] | None = None  # order: any chunks are in source order
     base: int = 0  # the number of the first token in links
     shows_chunks: bool = False  # read them on the lines that have them
+
+    def without_dropping(self) -> "Rules":
+        """For a reader that counts lines, or keeps two files in step."""
+        return replace(self, on_error="pass") if self.on_error == "drop" else self
 
 
 @dataclass(frozen=True)

@@ -5,18 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mrtools.runtime.kernels import helper, kernel
-from mrtools.stream.column import (
-    MAX_NUMBER,
-    SPACE,
-    Bytes,
-    Column,
-    Ints,
-    Mask,
-    offsets_of,
-    put_byte,
-    put_number,
-    read_number,
-)
+from mrtools.stream.column import SPACE, Bytes, Column, Ints, Mask, offsets_of, put_byte
+from mrtools.stream.digits import MAX_NUMBER, put_number, read_number
 from mrtools.stream.tokens import Tokens
 
 _COLON, _COMMA, _DASH = b":,-"
@@ -53,9 +43,7 @@ class Chunks(NamedTuple):
 
     def to_column(self, source: Tokens, target: Tokens) -> Column:
         most = (len(self.source) + len(self.target)) * (len(str(MAX_NUMBER)) + 1)
-        data, offsets = np.empty(most, np.uint8), np.zeros_like(source.offsets)
-        _format(self, source.offsets, target.offsets, data, offsets)
-        return Column.packed(data[: offsets[-1]], offsets)
+        return Column.written(len(source.counts), most, _format, self, source.offsets, target.offsets)
 
 
 def parse_chunks(written: Tokens, source: Tokens, target: Tokens) -> tuple[Chunks, Mask]:

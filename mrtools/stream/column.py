@@ -1,6 +1,6 @@
 """Many strings as spans of one buffer, so that a block of lines is handled without a Python loop."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -54,6 +54,13 @@ class Column(NamedTuple):
     @classmethod
     def packed(cls, data: Bytes, offsets: Ints) -> "Column":
         return cls(data, offsets[:-1], offsets[1:])
+
+    @classmethod
+    def written(cls, rows: int, most_bytes: int, write: Callable[..., None], *arguments: Any) -> "Column":
+        """What a kernel writes. After `arguments`, it gets the bytes and the offsets to fill in."""
+        data, offsets = np.empty(most_bytes, np.uint8), np.zeros(rows + 1, np.int64)
+        write(*arguments, data, offsets)
+        return cls.packed(data[: offsets[-1]], offsets)
 
     @classmethod
     def constant(cls, text: bytes, mask: Mask) -> "Column":
@@ -132,32 +139,6 @@ def put_bytes(out: Bytes, at: int, data: Bytes, start: int, end: int) -> int:
 def put_byte(out: Bytes, at: int, byte: int) -> int:
     out[at] = byte
     return at + 1
-
-
-@helper
-def put_number(out: Bytes, at: int, number: int) -> int:
-    end, bound = at + 1, 10
-    while number >= bound:
-        end, bound = end + 1, bound * 10
-    for i in range(end - 1, at - 1, -1):
-        out[i] = 48 + number % 10
-        number //= 10
-    return end
-
-
-# Larger numbers are read as this one, which is past the end of any sentence that a stage works on.
-NUMBER_BITS = 20
-MAX_NUMBER = (1 << NUMBER_BITS) - 1
-
-
-@helper
-def read_number(data: Bytes, at: int, end: int) -> tuple[int, int]:
-    """The decimal number at `at`, or -1 if there is none, and the position after it."""
-    number = -1
-    while at < end and 48 <= data[at] <= 57:
-        number = min(max(number, 0) * 10 + data[at] - 48, MAX_NUMBER)
-        at += 1
-    return number, at
 
 
 @helper

@@ -28,8 +28,8 @@ class Batch(NamedTuple):
 def read_batches(file: BufferedReader, name: str) -> Iterator[Batch]:
     """Where a batch ends depends on timing, so no result may depend on it."""
     number, rest = 1, b""
-    for piece in _read_pieces(file, name):
-        data = rest + piece
+    for part in _read_parts(file, name):
+        data = rest + part
         end = data.rfind(b"\n") + 1
         if (data.find(b"\n") if end else len(data)) > MAX_LINE_BYTES:
             raise DataError(f"{name}:{number}: the line is longer than {MAX_LINE_BYTES >> 20} MiB; only LF ends a line")
@@ -78,16 +78,16 @@ def decompressed(file: BufferedReader) -> Any:
     return file if _TEXT_LIKE_BZIP2.match(file.peek()) else xopen(file, "rb", threads=0)
 
 
-def _read_pieces(file: BufferedReader, name: str) -> Iterator[bytes]:
-    """Large pieces for speed, but whatever has come when the writer stalls."""
+def _read_parts(file: BufferedReader, name: str) -> Iterator[bytes]:
+    """Large parts for speed, but whatever has come when the writer stalls."""
     try:
         stream = decompressed(file)
-        piece = bytearray()
-        while more := stream.read1(BATCH_BYTES - len(piece)):
-            piece += more
-            if len(piece) == BATCH_BYTES or not select.select([file], [], [], _STALL_SECONDS)[0]:
-                yield bytes(piece)
-                piece.clear()
-        yield bytes(piece)
+        part = bytearray()
+        while more := stream.read1(BATCH_BYTES - len(part)):
+            part += more
+            if len(part) == BATCH_BYTES or not select.select([file], [], [], _STALL_SECONDS)[0]:
+                yield bytes(part)
+                part.clear()
+        yield bytes(part)
     except Exception as error:  # each decompressor has an error class of its own
         raise DataError(f"{name}: cannot be read: {error}") from error

@@ -5,20 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mrtools.runtime.kernels import kernel
-from mrtools.stream.column import (
-    MAX_NUMBER,
-    NUMBER_BITS,
-    SPACE,
-    Bytes,
-    Column,
-    Ints,
-    Mask,
-    offsets_of,
-    owners,
-    put_byte,
-    put_number,
-    read_number,
-)
+from mrtools.stream.column import SPACE, Bytes, Column, Ints, Mask, offsets_of, owners, put_byte
+from mrtools.stream.digits import MAX_NUMBER, NUMBER_BITS, put_number, read_number
 from mrtools.stream.tokens import Tokens
 
 _DASH = ord("-")
@@ -52,10 +40,8 @@ class Links(NamedTuple):
         return list(zip(self.source[span].tolist(), self.target[span].tolist(), strict=True))
 
     def to_column(self, mark: str = "-") -> Column:
-        digits = len(str(MAX_NUMBER))
-        data, offsets = np.empty(len(self.source) * (2 * digits + 2), np.uint8), np.zeros_like(self.offsets)
-        _format(self, ord(mark), data, offsets)
-        return Column.packed(data[: offsets[-1]], offsets)
+        most = len(self.source) * 2 * (len(str(MAX_NUMBER)) + 1)
+        return Column.written(len(self.offsets) - 1, most, _format, self, ord(mark))
 
 
 def _pack(lines: Ints, source: Ints, target: Ints) -> Ints:

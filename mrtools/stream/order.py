@@ -2,10 +2,9 @@
 
 import re
 
-import numpy as np
-
 from mrtools.runtime.kernels import kernel
-from mrtools.stream.column import SPACE, Bytes, Column, Ints, put_byte, put_number
+from mrtools.stream.column import SPACE, Bytes, Column, Ints, put_byte
+from mrtools.stream.digits import put_number
 
 NEW = -1
 _DASH = ord("-")
@@ -13,9 +12,7 @@ _DASH = ord("-")
 
 def format_orders(positions: Ints, offsets: Ints) -> Column:
     """The positions of line `i` are at `offsets[i]:offsets[i + 1]`."""
-    data, ends = np.empty(8 * len(positions), np.uint8), np.zeros_like(offsets)
-    _format(positions, offsets, data, ends)
-    return Column.packed(data[: ends[-1]], ends)
+    return Column.written(len(offsets) - 1, 8 * len(positions), _format, positions, offsets)
 
 
 def parse_order(text: str, tokens: int) -> list[int] | None:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from mrtools.runtime.kernels import kernel
-from mrtools.stream.column import Column, Ints, Mask, read_number
+from mrtools.stream.column import Column, Ints, Mask
+from mrtools.stream.digits import read_number
 from mrtools.stream.lines import Lines
 
 _POINT = ord(".")

@@ -2,21 +2,18 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
 from mrtools.errors import DataError
-from mrtools.runtime.parallel import ordered_map
+from mrtools.runtime.parallel import Result, ordered_map
 from mrtools.stream.block import Block, Rules
 from mrtools.stream.checks.advice import Head
 from mrtools.stream.checks.foreign import watch
-from mrtools.stream.checks.malformed import explain, find_faults
+from mrtools.stream.checks.malformed import explain, find_problems
 from mrtools.stream.column import choose
 from mrtools.stream.files import Batch
 from mrtools.stream.lines import Lines
-
-Result = TypeVar("Result")
 
 
 def map_blocks(
@@ -44,14 +41,14 @@ def _check(batch: Batch, head: Head, rules: Rules) -> tuple[Block, DataError | N
         bare = lines.width == 1
         lines = replace(lines, source=lines.source.only(~bare), links=choose(bare, lines.source, lines.links))
     block = Block.parse(batch.name, batch.first_line + np.arange(len(lines)), lines, rules)
-    faults = find_faults(block, batch.data)
-    faulty = faults > 0
-    if not faulty.any():
+    problems = find_problems(block, batch.data)
+    malformed = problems > 0
+    if not malformed.any():
         return block, None
     if rules.on_error == "stop":
-        row = int(faulty.argmax())
-        return block.with_lines(lines, slice(row)), DataError(explain(block, row, faults[row], batch, head))
+        row = int(malformed.argmax())
+        return block.with_lines(lines, slice(row)), DataError(explain(block, row, problems[row], batch, head))
     if rules.on_error == "drop":
-        return replace(block.with_lines(lines, ~faulty), dropped=int(faulty.sum())), None
-    tagged = lines.with_tag("skip", f"{rules.stage}:malformed".encode(), faulty)
-    return replace(block.with_lines(tagged), passed=int(faulty.sum())), None
+        return replace(block.with_lines(lines, ~malformed), dropped=int(malformed.sum())), None
+    tagged = lines.with_tag("skip", f"{rules.stage}:malformed".encode(), malformed)
+    return replace(block.with_lines(tagged), passed=int(malformed.sum())), None

@@ -1,25 +1,26 @@
 """What a stage learns about a corpus before it trains on it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from mrtools.errors import DataError
+from mrtools.runtime.notices import counted
 from mrtools.stream.block import Block
 from mrtools.stream.checks.drift import Drift
 from mrtools.stream.column import Column
 
 SAMPLE_PAIRS = 1000
-_SAMPLE_BYTES = 1000
+_SAMPLE_LENGTH = 1000
 
 
 def beginnings(column: Column, rows: Iterable[int]) -> list[str]:
-    return [column.at(row)[:_SAMPLE_BYTES].decode(errors="ignore") for row in rows]
+    return [column.at(row)[:_SAMPLE_LENGTH].decode(errors="ignore") for row in rows]
 
 
-def sample_rows(block: Block, rows: list[int]) -> list[tuple[str, str]]:
-    return list(zip(beginnings(block.lines.source, rows), beginnings(block.lines.target, rows), strict=True))
+def even_sample(texts: Sequence[str]) -> list[str]:
+    return [text[:_SAMPLE_LENGTH] for text in texts[:: len(texts) // SAMPLE_PAIRS + 1]]
 
 
 @dataclass
@@ -45,7 +46,8 @@ class Survey:
         rows = np.flatnonzero(block.workable)
         while self.pairs + len(rows) > SAMPLE_PAIRS * self._stride:
             self.sample, self._stride = self.sample[::2], 2 * self._stride
-        self.sample += sample_rows(block, rows[-self.pairs % self._stride :: self._stride].tolist())
+        chosen = rows[-self.pairs % self._stride :: self._stride].tolist()
+        self.sample += zip(beginnings(block.lines.source, chosen), beginnings(block.lines.target, chosen), strict=True)
         self.pairs += len(rows)
 
     def check_ending(self, strict: bool) -> None:
@@ -53,7 +55,7 @@ class Survey:
         count, self._one_sided = self._one_sided, 0
         if strict and count:
             raise DataError(
-                f"{self._first_one_sided}, and the input ends in {count:,} one-sided line{'s' * (count > 1)}: the two "
+                f"{self._first_one_sided}, and the input ends in {counted(count, 'one-sided line')}: the two "
                 "files differ in length, so the pairs are probably out of step; if they are not, use --on-error pass"
             )
 

@@ -28,10 +28,7 @@ class Tokens(NamedTuple):
 
     def joined(self) -> Column:
         """Each line's tokens with one space between them. Empty ones are left out."""
-        data = np.empty(self.text.sizes.sum() + len(self.text.starts), np.uint8)
-        offsets = np.zeros_like(self.offsets)
-        _join(self, data, offsets)
-        return Column.packed(data[: offsets[-1]], offsets)
+        return Column.written(len(self.counts), self.text.sizes.sum() + len(self.text.starts), _join, self)
 
 
 def split_tokens(column: Column) -> Tokens:
@@ -70,3 +67,12 @@ def _join(tokens: Tokens, out: Bytes, offsets: Ints) -> None:
                 at = put_byte(out, at, SPACE)
             at = put_bytes(out, at, data, starts[token], ends[token])
         offsets[line + 1] = at
+
+
+def split_line(line: str) -> list[str]:
+    return list(filter(None, line.split(" ")))
+
+
+def squeeze(line: str) -> str:
+    """With one space between its tokens."""
+    return " ".join(split_line(line))

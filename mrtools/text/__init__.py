@@ -1,1 +1,1 @@
-"""What text means beyond the token rule: words of raw text, subword pieces, final stops."""
+"""What text means beyond the token rule: words of raw text, subwords, final punctuation."""

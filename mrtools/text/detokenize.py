@@ -2,6 +2,7 @@
 
 import regex
 
+from mrtools.stream.tokens import squeeze
 from mrtools.text.characters import TERMINALS, UNSPACED_LETTERS, WIDE_CHARACTERS
 from mrtools.text.words import SPACED_LETTER
 
@@ -42,7 +43,7 @@ _SPACED_WORD = regex.compile(f"{SPACED_LETTER}+")
 
 def detokenize(text: str) -> str:
     """It only removes spaces, and keeps lines apart."""
-    return "\n".join(_join(" ".join(filter(None, line.split(" ")))) for line in text.split("\n"))
+    return "\n".join(_join(squeeze(line)) for line in text.split("\n"))
 
 
 def _join(line: str) -> str:

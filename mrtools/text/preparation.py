@@ -10,6 +10,7 @@ from mrtools.runtime.notices import notify_once
 from mrtools.stream.block import Block
 from mrtools.stream.column import Mask
 from mrtools.stream.lines import Lines
+from mrtools.stream.tokens import split_line
 from mrtools.text.detokenize import detokenize
 from mrtools.text.respace import SIDES, Respacer, restore_sides, split_sides
 from mrtools.text.subwords import subword_marker
@@ -28,7 +29,9 @@ class Form(StrEnum):
 
 Forms = tuple[Form, Form]  # source, target
 
-_APART, _ATTACHED = regex.compile(r"(?<= )[.,。、，](?![^ ])"), regex.compile(r"\w\w[.,](?![^ ])|\w[。、，]")
+_MARK = r"[\p{Terminal_Punctuation}--[?!:;？！：；]]"  # French puts a space before the first four
+_APART = regex.compile(rf"(?V1)(?<= ){_MARK}(?![^ \n])")
+_ATTACHED = regex.compile(rf"(?V1)\w\w{_MARK}(?![^ \n])|\w[。、，]")
 # In these scripts a space separates clauses.
 _CLAUSE_LETTER = r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _CLAUSE_SPACE = regex.compile(rf"(?<={_CLAUSE_LETTER}) +(?=[^ \n])|(?<=[^ \n]) +(?={_CLAUSE_LETTER})")
@@ -46,8 +49,14 @@ def choose_form(sample: Sequence[str], split_by_us: bool, keep_tokens: bool) -> 
     return Form.SPLIT if split_by_us or _is_our_split(sample) else Form.TOKENS
 
 
+def is_tokenised(sample: Sequence[str]) -> bool | None:
+    """Whether full stops and commas mostly stand apart. None if there are none."""
+    apart, attached = (len(marks.findall("\n".join(sample))) for marks in (_APART, _ATTACHED))
+    return None if apart == attached else apart > attached
+
+
 def apparent_form(sample: Sequence[str]) -> Form | None:
-    """RAW or TOKENS, by where the punctuation stands; None if the text does not show."""
+    """RAW or TOKENS, by punctuation, segmentation and subwords; None if the text does not show."""
     apart = attached = 0
     for line in sample:
         if is_unsegmented(line):
@@ -97,7 +106,7 @@ def announce(forms: Forms) -> None:
 
 def words_of(text: str) -> list[str]:
     """A line's words where no corpus has decided: those between spaces, or ours if it is plainly unsegmented."""
-    return list(filter(None, (tokenize(text) if is_unsegmented(text) else text).split(" ")))
+    return split_line(tokenize(text) if is_unsegmented(text) else text)
 
 
 def keep_clause_spaces(text: str) -> str:

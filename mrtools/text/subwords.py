@@ -16,7 +16,7 @@ CONTINUES_BYTES, OPENS_BYTES = as_array(CONTINUES.encode()), as_array(OPENS.enco
 
 
 class Words(NamedTuple):
-    text: Tokens  # the words, spelt without markers
+    text: Tokens  # the words, without markers
     of_subword: Ints  # for each subword, its row in `text`
     marked: Mask  # the lines that are in subwords
 
@@ -44,8 +44,8 @@ def group_subwords(tokens: Tokens, marker: str | None) -> Words:
         _group(tokens, marker != OPENS, marker != CONTINUES, CLASSES, bare, first, marked)
     if marker in (None, AUTO) and not marked.any():
         return Words(tokens, np.arange(len(starts)), marked)
-    spelt, words_before = concatenate(bare), offsets_of(first)
-    text = Column.packed(spelt.data, np.append(spelt.starts[first], len(spelt.data)))
+    packed, words_before = concatenate(bare), offsets_of(first)
+    text = Column.packed(packed.data, np.append(packed.starts[first], len(packed.data)))
     return Words(Tokens(text, words_before[tokens.offsets]), words_before[1:] - 1, marked)
 
 

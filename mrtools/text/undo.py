@@ -1,13 +1,21 @@
-"""Giving split text its spacing back: by the tags where there are some, and else by each script's conventions."""
+"""Tokenising a stream, and undoing that: by the spacing tags where there are some, or by each script's conventions."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
-from mrtools.stream.block import Block
+from mrtools.runtime.parallel import in_processes
+from mrtools.stream.block import Block, Rules
+from mrtools.stream.files import Batch
 from mrtools.stream.lines import Lines
+from mrtools.stream.output import Output
+from mrtools.stream.reader import map_blocks
 from mrtools.text.detokenize import detokenize
 from mrtools.text.preparation import Form, apparent_form
-from mrtools.text.respace import Respacer, follow_words, respace_column
+from mrtools.text.respace import Respacer, follow_words, respace_column, split_sides
 from mrtools.text.spacing import FIELDS, restore
+from mrtools.text.words import tokenize
 
 
 def join_tokenised(text: str) -> str:
@@ -23,3 +31,13 @@ def undo_block(block: Block, join: Respacer = join_tokenised) -> Lines:
         rows = untagged & (lines.field(field).sizes > 0)
         lines = lines.with_field(field, respace_column(lines.field(field), rows, join), rows)
     return follow_words(block, lines)
+
+
+def tokenize_stream(batches: Iterable[Batch], undo: bool, on_error: Any, threads: int) -> Iterator[Output]:
+    with in_processes(join_tokenised if undo else tokenize, threads) as respacer:
+
+        def work(block: Block) -> Output:
+            rows = ~block.skipped
+            return Output.of(block, undo_block(block, respacer) if undo else split_sides(block, (rows, rows), respacer))
+
+        yield from map_blocks(work, batches, Rules("tokenize", on_error, bare="text"), threads)

@@ -7,6 +7,7 @@ import regex
 
 from mrtools.runtime.kernels import kernel
 from mrtools.stream.column import SPACE, Bytes, Column, Mask
+from mrtools.stream.tokens import split_line
 from mrtools.text.characters import CLASSES, UNSPACED, UNSPACED_LETTERS, read_character
 from mrtools.text.subwords import subword_marker
 from mrtools.text.words import break_words
@@ -24,7 +25,7 @@ _ENOUGH = 2000  # characters of a line to judge it by
 
 def unsegmented_fraction(sample: Sequence[str]) -> float:
     """The share of the sample's words that only a segmenter would find: near 1 in raw Japanese, near 0 once split."""
-    counts = list(map(_count_tokens, sample))
+    counts = [len(split_line(sentence)) for sentence in sample]
     hidden = 0
     for sentence, tokens in zip(sample, counts, strict=True):
         runs, least = _long_runs(sentence, tokens)
@@ -36,7 +37,7 @@ def unsegmented_fraction(sample: Sequence[str]) -> float:
 def is_unsegmented(line: str) -> bool:
     """Whether one line is plainly raw. A short heading that could be a single word is not."""
     line = line[:_ENOUGH]
-    runs, _ = _long_runs(line, _count_tokens(line))
+    runs, _ = _long_runs(line, len(split_line(line)))
     if not runs or _ATTACHED_PUNCTUATION.search(line):
         return bool(runs)
     if 2 * sum(map(len, runs)) <= len(line) or _LONE_PUNCTUATION.search(line):
@@ -58,10 +59,6 @@ def suspect_rows(column: Column, rows: Mask) -> Mask:
     suspects = rows.copy()
     _find_suspects(column, CLASSES, suspects)
     return suspects
-
-
-def _count_tokens(sentence: str) -> int:
-    return len(list(filter(None, sentence.split(" "))))
 
 
 def _long_runs(sentence: str, tokens: int) -> tuple[list[str], float]:

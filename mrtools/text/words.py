@@ -2,6 +2,7 @@
 
 import regex
 
+from mrtools.stream.tokens import squeeze
 from mrtools.text.characters import UNSPACED_LETTERS
 from mrtools.text.subwords import CONTINUES, OPENS, subword_marker
 
@@ -35,4 +36,4 @@ def tokenize(text: str) -> str:
     lines = text.split("\n")
     if CONTINUES in given or OPENS in given:
         lines = [old if subword_marker([old]) else new for old, new in zip(given.split("\n"), lines, strict=True)]
-    return "\n".join(" ".join(filter(None, line.split(" "))) for line in lines)
+    return "\n".join(map(squeeze, lines))

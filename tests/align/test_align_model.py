@@ -10,12 +10,12 @@ from support import block_of, line_of, links_of, rows_of, tokens
 
 from mrtools.align import hmm
 from mrtools.align.cooccurrence import MIN_SHARE, count_cooccurrences
-from mrtools.align.corpus import AlignmentCorpus, spell_block
+from mrtools.align.corpus import AlignmentCorpus, hash_block
 from mrtools.align.jobs import learn_and_align
 from mrtools.align.jumps import AFTER, CLASSES, END, JUMPS_SHAPE, REACH, START, lay_out
 from mrtools.align.lexicon import NULL, Lexicon
 from mrtools.align.numbering import Numbering
-from mrtools.align.spelling import spell
+from mrtools.align.word_hashes import hash_words
 from mrtools.runtime.kernels import kernel
 from mrtools.runtime.simd import LANES
 from mrtools.stream.column import Column
@@ -89,7 +89,7 @@ def table_as_dict(table):
 
 
 def test_cooccurrences_equal_a_plain_count_and_fit_a_limit(pairs):
-    corpus, plain = AlignmentCorpus.collect([spell_block(block_of(pairs))]), Counter()
+    corpus, plain = AlignmentCorpus.collect([hash_block(block_of(pairs))]), Counter()
     for pair in range(len(corpus)):
         source, target = (side.words.tolist() for side in corpus.pairs(pair, pair + 1))
         for a, b in product(source, target):
@@ -126,7 +126,7 @@ def test_numbering_equals_a_dict():
     ],
 )
 def test_what_the_aligner_looks_through(a, b, same_word, same_stem):
-    word, stem, _ = spell(Column.of([a.encode(), b.encode()]), 0)
+    word, stem, _ = hash_words(Column.of([a.encode(), b.encode()]), 0)
     assert (word[0] == word[1], stem[0] == stem[1]) == (same_word, same_stem)
 
 

@@ -9,7 +9,7 @@ import pytest
 from support import FIXTURES, block_of, refusal, rows_of, shared, shell
 
 from mrtools.align import input_checks as aligner_sides
-from mrtools.align.corpus import AlignmentCorpus, spell_block
+from mrtools.align.corpus import AlignmentCorpus, hash_block
 from mrtools.errors import DataError
 from mrtools.models import storage
 from mrtools.models.input_checks import swap_check
@@ -69,7 +69,7 @@ def test_trainers_check_the_dev_set_and_the_model_that_they_start_from():
 def checks_from(pairs):
     words = (Counter(word for pair in pairs for word in pair[side].split()) for side in (0, 1))
     source, target = map(Vocabulary.learn, words)
-    vocabulary = AlignmentCorpus.collect([spell_block(block_of(text(pairs)))]).vocabulary
+    vocabulary = AlignmentCorpus.collect([hash_block(block_of(text(pairs)))]).vocabulary
     aligner = SwapCheck(partial(aligner_sides.leaning, vocabulary), "the aligner")
     return aligner, swap_check(source, target), swap_check(source, target, sides=1)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mrtools.runtime.notices import logger
+from mrtools.runtime.notices import counted, logger
 from mrtools.stream.block import Block
 from mrtools.stream.checks.shifts import FEWEST_LINES, Floats, Stretch, find_stretches
 from mrtools.stream.column import Ints
@@ -73,5 +73,5 @@ class Drift:
             return f"{where}, {more}"
         if not shift:
             return f"{where}; check that these pairs are translations"
-        distance = f"{abs(shift):,} line{'s' * (abs(shift) > 1)} {'below' if shift > 0 else 'above'}"
+        distance = f"{counted(abs(shift), 'line')} {'below' if shift > 0 else 'above'}"
         return f"{where}: a source's translation is {distance} it, so one file has lost or gained lines"

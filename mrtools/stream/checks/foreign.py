@@ -21,6 +21,7 @@ PATTERN_LINES = 20  # a pattern that holds for this many lines is no accident
 _FEWEST_TO_STOP = 3  # nor is one that holds for a whole file of this many
 _LONGEST_LINE = 1 << 16  # only this much of a line is looked at
 _QUOTES = "cells are in a spreadsheet's quotation marks"
+_CSV = "this is CSV, with {!r} between its cells"
 
 
 class Finding(NamedTuple):
@@ -165,7 +166,7 @@ def _csv(lines: Sequence[str], head: Head) -> Finding | None:
         tight = sum(bool(re.search(rf"{delimiter}(?![ \d])|\D{delimiter}\d", line)) for line in unquoted)
         even = sum(len(row) == usual_width(rows) > 1 and any(map(has_letters, row)) for row in rows)
         if 2 * even > len(lines) and even == len(rows) and tight >= even:
-            return Finding(1, f"this is CSV, with {delimiter!r} between its cells", head.table_command())
+            return Finding(1, _CSV.format(delimiter), head.table_command())
     return None
 
 
@@ -190,7 +191,7 @@ def _layout(lines: Sequence[str], head: Head, rules: Rules) -> Finding | None:
     rows, header = head.rows, header_of(head.rows)
     if head.delimiter != "\t":
         if header is not None or re.search(r"\.csv(\.\w+)?$", head.name.lower()):
-            return Finding(1, f"this is CSV, with {head.delimiter!r} between its cells", head.table_command())
+            return Finding(1, _CSV.format(head.delimiter), head.table_command())
         return _csv(lines, head)
     columns = text_columns([], rows if header is None else rows[header + 1 :])
     if usual_width(rows) > 2 and len(columns) > 1 and columns[:2] != [0, 1]:

@@ -37,6 +37,7 @@ _GENERAL = {"text", "texts", "sentence", "sentences", "sent", "segment", "seg", 
 _REGION = re.compile(r"(?<=[a-zA-Z]{2})[-_](?:[A-Z]{2}|Latn|Hans|Hant|Hang|Jpan|Cyrl|Arab|Deva|us|gb|br|tw)$")
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 _LONGEST_NAME = 40
+_TEXT = frozenset(["text"])
 
 
 def _meanings(table: str) -> dict[str, str]:
@@ -60,9 +61,6 @@ def meaning(cell: str) -> frozenset[str]:
     return frozenset(ROLES.get(word) or LANGUAGES.get(word) or word for word in words if word not in _GENERAL) or _TEXT
 
 
-_TEXT = frozenset(["text"])
-
-
 def has_letters(cell: str) -> bool:
     return any(map(str.isalpha, cell))
 
@@ -80,9 +78,6 @@ def find_header(rows: Sequence[Sequence[str]]) -> int | None:
     for number, row in enumerate(rows[:HEADER_ROWS]):
         if is_header(row):
             ends = [*rows[:number][:1], *rows[:number][-1:]]
-            return (
-                number
-                if min((sum(map(has_letters, end)) for end in ends), default=0) < sum(map(has_letters, row))
-                else None
-            )
+            title_cells = min((sum(map(has_letters, end)) for end in ends), default=0)
+            return number if title_cells < sum(map(has_letters, row)) else None
     return None

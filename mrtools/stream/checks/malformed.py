@@ -5,10 +5,12 @@ from enum import IntEnum
 
 import numpy as np
 
+from mrtools.runtime.notices import counted
 from mrtools.stream.block import Block
 from mrtools.stream.checks.advice import Head
 from mrtools.stream.checks.foreign import explain_file
-from mrtools.stream.column import MAX_NUMBER, Ints, Mask
+from mrtools.stream.column import Ints, Mask
+from mrtools.stream.digits import MAX_NUMBER
 from mrtools.stream.files import Batch
 from mrtools.stream.links import parse_links
 from mrtools.stream.tokens import split_tokens
@@ -17,7 +19,7 @@ GOLD_STAGE = "gold"  # of the file whose links mr-aer --one-based counts from 1
 SCORE = re.compile(rb" *-?[01](\.\d+)? *")
 
 
-class Fault(IntEnum):
+class Problem(IntEnum):
     ENCODING = 1
     NO_TAB = 2
     LINKS = 3
@@ -28,56 +30,58 @@ class Fault(IntEnum):
     SCORE = 8
 
 
-def find_faults(block: Block, data: bytes) -> Ints:
-    """For each line, its first Fault, or 0. A line tagged `mr:skip` has none: it is only copied."""
+def find_problems(block: Block, data: bytes) -> Ints:
+    """For each line, its first Problem, or 0. A line tagged `mr:skip` has none: it is only copied."""
     rules, width = block.rules, block.lines.width
     tests = {
-        Fault.ENCODING: _undecodable(data, len(block)),
-        Fault.NO_TAB: (width == 1) & (block.source.counts > 0) & (rules.bare is None),
-        Fault.LINKS: block.bad_links,
-        Fault.NO_LINKS: block.workable & (width == 2) & (rules.needs in ("links", "chunks")),
-        Fault.CHUNKS: block.workable & block.bad_chunks,
+        Problem.ENCODING: _undecodable(data, len(block)),
+        Problem.NO_TAB: (width == 1) & (block.source.counts > 0) & (rules.bare is None),
+        Problem.LINKS: block.bad_links,
+        Problem.NO_LINKS: block.workable & (width == 2) & (rules.needs in ("links", "chunks")),
+        Problem.CHUNKS: block.workable & block.bad_chunks,
     }
     if rules.bare == "sentence" and b" ||| " in data:
-        tests[Fault.NO_TAB] = (width == 1) & np.array([b" ||| " in text for text in block.lines.source.to_list()], bool)
+        tests[Problem.NO_TAB] = (width == 1) & np.array(
+            [b" ||| " in text for text in block.lines.source.to_list()], bool
+        )
     if rules.needs == "order" and block.chunks:
         lines, falls = block.target.lines, np.diff(block.chunks.target) < 0
         unordered = np.bincount(lines[1:][falls & (np.diff(lines) == 0)], minlength=len(block)) > 0
-        tests[Fault.UNORDERED] = block.workable & unordered
+        tests[Problem.UNORDERED] = block.workable & unordered
     if rules.needs == "ref":
         scores, scored = block.lines.tag("bertscore")
-        tests[Fault.NO_REF] = block.workable & ~block.lines.tag("ref")[1]
-        tests[Fault.SCORE] = scored & np.array([not SCORE.fullmatch(text) for text in scores.to_list()], bool)
+        tests[Problem.NO_REF] = block.workable & ~block.lines.tag("ref")[1]
+        tests[Problem.SCORE] = scored & np.array([not SCORE.fullmatch(text) for text in scores.to_list()], bool)
     return np.select(list(tests.values()), list(tests)) * ~block.skipped
 
 
-def explain(block: Block, row: int, fault: int, batch: Batch, head: Head) -> str:
+def explain(block: Block, row: int, problem: int, batch: Batch, head: Head) -> str:
     """The whole message. `head` is the start of the line's file."""
     number = int(block.numbers[row])
     line = batch.data.split(b"\n", row + 1)[row]
-    foreign = fault in (Fault.NO_TAB, Fault.LINKS) or (fault == Fault.ENCODING and head.utf16)
+    foreign = problem in (Problem.NO_TAB, Problem.LINKS) or (problem == Problem.ENCODING and head.utf16)
     if foreign and (message := explain_file(head, batch, number, line, block.rules)):
         return message
-    return f"{block.name}:{number}: {_explain_line(block, row, fault, line, head)}"
+    return f"{block.name}:{number}: {_explain_line(block, row, problem, line, head)}"
 
 
-def _explain_line(block: Block, row: int, fault: int, line: bytes, head: Head) -> str:
-    match fault:
-        case Fault.ENCODING:
-            return _encoding_fault(line)
-        case Fault.NO_TAB if b"|||" in line:
+def _explain_line(block: Block, row: int, problem: int, line: bytes, head: Head) -> str:
+    match problem:
+        case Problem.ENCODING:
+            return _encoding_problem(line)
+        case Problem.NO_TAB if b"|||" in line:
             return f"no tab, but fast_align's '|||'; convert it with: {head.command('fast-align')}"
-        case Fault.NO_TAB:
+        case Problem.NO_TAB:
             return "no tab between source and target; join two files with: paste src tgt"
-        case Fault.LINKS:
+        case Problem.LINKS:
             return _explain_links(block, row, line, head)
-        case Fault.NO_LINKS:
+        case Problem.NO_LINKS:
             return "no column 3 with links; run mr-align first, or paste links there"
-        case Fault.UNORDERED:
+        case Problem.UNORDERED:
             return "the chunks are not in source order; run mr-reorder first"
-        case Fault.NO_REF:
+        case Problem.NO_REF:
             return "no mr:ref to score against; run mr-reorder or mr-refine first"
-        case Fault.SCORE:
+        case Problem.SCORE:
             return "mr:bertscore is not a number like 0.9123"
     written, present = block.lines.tag("chunks")
     if not present[row]:
@@ -89,12 +93,12 @@ def _explain_line(block: Block, row: int, fault: int, line: bytes, head: Head) -
 
 
 def _undecodable(data: bytes, line_count: int) -> Mask:
-    if not _encoding_fault(data):
+    if not _encoding_problem(data):
         return np.zeros(line_count, bool)
-    return np.array([bool(_encoding_fault(line)) for line in data.split(b"\n")[:-1]])
+    return np.array([bool(_encoding_problem(line)) for line in data.split(b"\n")[:-1]])
 
 
-def _encoding_fault(data: bytes) -> str:
+def _encoding_problem(data: bytes) -> str:
     if b"\0" in data:
         return r"a NUL byte: UTF-16 (convert with iconv), a zip or tar archive (unpack it), or stray (tr -d '\0')"
     try:
@@ -111,7 +115,7 @@ def _explain_links(block: Block, row: int, line: bytes, head: Head) -> str:
     if (source < 0).any():
         text = _quote(written.text.at(int(source.argmin())))
         if bare and b"|||" in line:
-            return _explain_line(block, row, Fault.NO_TAB, line, head)
+            return _explain_line(block, row, Problem.NO_TAB, line, head)
         if bare:
             return f"{text} is not a link like 0-1"
         if b"\r" in line.rstrip(b"\r").replace(b"\r\t", b"\t"):
@@ -136,7 +140,7 @@ def _explain_links(block: Block, row: int, line: bytes, head: Head) -> str:
     if source.max() < m and target.max() < n:
         causes.append("have source and target swapped")
     likely = " or ".join(causes) or f"be for other tokens (subwords?), {from_one} or have the sides swapped"
-    return f"link {link}, but the {side} has {length} token{'' if length == 1 else 's'}; the links may {likely}"
+    return f"link {link}, but the {side} has {counted(length, 'token')}; the links may {likely}"
 
 
 def _quote(text: bytes) -> str:

@@ -29,22 +29,22 @@ _characters = np.zeros((0x110000, _ROW), np.int32)
 _filling = threading.Lock()
 
 
-class Spellings(NamedTuple):
+class WordHashes(NamedTuple):
     word: Keys  # a hash of the folded letters; the lowest bit is the side
     stem: Keys  # the same, of the first few
     bigrams: Keys  # one bit for each pair of neighbouring letters, romanised
 
 
-def spell(tokens: Column, side: int) -> Spellings:
+def hash_words(tokens: Column, side: int) -> WordHashes:
     present = np.zeros(len(_characters), bool)
     _mark_new_characters(tokens, _characters, present)
     with _filling:
         for code in np.flatnonzero(present).tolist():
             _characters[code, 1:] = _describe(chr(code))
             _characters[code, _KNOWN] = 1  # last: other threads read without the lock
-    spellings = Spellings(*np.empty((3, len(tokens.starts)), np.uint64))
-    _spell(tokens, _characters, np.uint64(side), spellings)
-    return spellings
+    hashes = WordHashes(*np.empty((3, len(tokens.starts)), np.uint64))
+    _hash_words(tokens, _characters, np.uint64(side), hashes)
+    return hashes
 
 
 def _describe(character: str) -> list[int]:
@@ -78,7 +78,7 @@ def _mark_new_characters(tokens: Column, characters: NDArray[np.int32], present:
 
 
 @kernel
-def _spell(tokens: Column, characters: NDArray[np.int32], side: np.uint64, out: Spellings) -> None:
+def _hash_words(tokens: Column, characters: NDArray[np.int32], side: np.uint64, out: WordHashes) -> None:
     for token in range(len(tokens.starts)):
         start, end = tokens.starts[token], tokens.ends[token]
         word, stem, bigrams = _hash(tokens.data, start, end, characters, 1)
@@ -130,7 +130,7 @@ _CHANCE = np.float32(0.4)
 
 
 @helper
-def likeness(a: np.uint64, b: np.uint64) -> np.float32:
+def bigram_similarity(a: np.uint64, b: np.uint64) -> np.float32:
     """From 0, for words that share no more bigrams than chance allows, to 1 for equal spellings."""
     shared, total = np.int32(_count_bits(a & b)), np.int32(_count_bits(a) + _count_bits(b))
     excess = max(np.float32(shared + shared) / np.float32(total) - _CHANCE, np.float32(0))
