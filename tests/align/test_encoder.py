@@ -41,15 +41,15 @@ def test_equal_words_are_linked_at_any_length_and_in_any_batch(tiny_bert):
     assert aligned(tiny_bert, "".join(lines[2:6])) == rows[2:6]
 
 
-def test_indices_hold_around_words_without_pieces_and_of_several(tiny_bert):
+def test_indices_hold_around_words_without_subwords_and_of_several(tiny_bert):
     (row, blank) = aligned(tiny_bert, "\u200b w1 w2x \u3000 w3\tw3 \xa0 w2x w1\n\u200b\tw1\n")
     assert (row[2], blank[2]) == ("1-3 2-2 4-0", "")
     assert load(tiny_bert).closing[0] not in load(tiny_bert).split_words([["[SEP]"]])[0].subwords
 
 
 def test_the_command_skips_and_segments_as_the_statistical_aligner_does(tiny_bert):
-    many_pieces = ",".join(["w1"] * 2500)
-    text = f"w1 w2\t雨が降る\t\tid\n\n{many_pieces}\t雨\nw1\t東京に行きます\n"
+    many_subwords = ",".join(["w1"] * 2500)
+    text = f"w1 w2\t雨が降る\t\tid\n\n{many_subwords}\t雨\nw1\t東京に行きます\n"
     result = shell(f"mr-align --encoder {tiny_bert}", text)
     assert result.rows[0][1::2] == ["雨 が 降る", "id"]
     assert [tag(row, "skip") for row in result.rows] == [None, "align:empty", "align:too-long", None]

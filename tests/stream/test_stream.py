@@ -130,7 +130,7 @@ def test_moving_equal_words_is_no_change():
     assert shell(f"{BOTH} --changed", GOOD.replace("C D A B", "A B  A B")).out == ""
 
 
-def test_pieces_of_unspaced_text_are_pointed_out():
+def test_subwords_of_unspaced_text_are_pointed_out():
     assert "leave out --subword" in shell("mr-chunk --subword ▁", "▁it ▁rains\t▁雨 が 降る\t1-0\n").messages[0]
 
 

@@ -28,7 +28,7 @@ def test_tokenize_and_back(raw, words):
     assert detokenize(words) == raw
 
 
-def test_subword_pieces_count_as_split_already():
+def test_subwords_count_as_split_already():
     assert (
         unsegmented_fraction(["▁誰が 一番 に 着く か 私には 分かり ません 。", "私には@@ 分かりま@@ せんでした"]) == 0
     )
