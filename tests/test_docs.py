@@ -25,11 +25,15 @@ def run(tmp_path):
     return lambda script, *text: shell(f"set -e\n{script}", *text, cwd=tmp_path, env=environment, timeout=800)
 
 
-def test_the_readme_shows_real_output(run):
-    run(f"ln -s {ROOT}/demo; mkdir -p .venv/bin; touch .venv/bin/activate; bash demo/run.sh")
-    (session,) = blocks("README.md", "console")
+def check_console(page, run):
+    (session,) = blocks(page, "console")
     for command, printed in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", session, re.MULTILINE):
         assert run(command).out == printed
+
+
+def test_the_readme_shows_real_output(run):
+    run(f"ln -s {ROOT}/demo; mkdir -p .venv/bin; touch .venv/bin/activate; bash demo/run.sh")
+    check_console("README.md", run)
 
 
 def test_the_tutorial(run, tmp_path):
@@ -47,8 +51,21 @@ def test_the_tutorial(run, tmp_path):
 
 def test_the_python_page(run):
     run(f"paste train.* >train.tsv; paste dev.* >dev.tsv; mkdir models; ln -s {FIXTURES}/*.waitk models/waitk")
-    printed = run("python -", "".join(blocks("docs/python.md", "python"))).out.splitlines()
-    assert len(printed) == 3000 + 100 + 1
+    code = "".join(block for block in blocks("docs/python.md", "python") if "import datasets" not in block)
+    printed = run("python -", code).out.splitlines()
+    assert len(printed) == 3000 + 3 + 3000 + 100
+    assert all("[Chunk(source=(0" in line for line in printed[:3000])
+
+
+def test_the_example_with_datasets(run):
+    pytest.importorskip("datasets")
+    (code,) = (block for block in blocks("docs/python.md", "python") if "import datasets" in block)
+    expected = run("paste train.en train.ja | mr-align | mr-chunk | mr-reorder").rows[0][1]
+    assert f"'monotonic': '{expected}'" in run("python -", code).out
+
+
+def test_the_page_on_raw_text_shows_real_output(run):
+    check_console("docs/text.md", run)
 
 
 def test_the_completion_script(run):

@@ -1,17 +1,13 @@
-from collections.abc import Sequence
 from fractions import Fraction
-from functools import cache
 from typing import Any
 
 import click
 
-from mrtools import __version__
 from mrtools.cli import options
 from mrtools.cli.command import Filter
 from mrtools.cli.pipes import close_with, read_input, write_outputs
 
 USUAL_MODEL = "bert-base-multilingual-cased"
-_BATCH_BYTES = 1 << 18  # the vectors of so much text take about 200 MB
 
 
 def _least(text: str) -> Fraction:
@@ -27,10 +23,17 @@ def _least(text: str) -> Fraction:
 )
 @click.option("--layer", type=click.IntRange(0), metavar="N", help="By default bert-score's choice for the model.")
 @click.option(
-    "--min", "least", type=options.Value(_least, "a number from 0 to 1"), metavar="X", help="Instead of the mean."
+    "--min",
+    "least",
+    type=options.Value(_least, "a number from 0 to 1"),
+    metavar="X",
+    help="Keep scores from X, instead of from the mean.",
 )
 @click.option("--score-only", is_flag=True, help="Add mr:bertscore and drop nothing, for a shard.")
 @click.option("--allow-repeats", is_flag=True, help="Keep candidates that repeat themselves, as the paper does.")
+@click.option(
+    "--mean-of-all", is_flag=True, help="Count the pairs that were not reordered in the mean, as the paper does."
+)
 @options.precision()
 @options.device
 @options.on_error
@@ -42,12 +45,13 @@ def main(
     least: Fraction | None,
     score_only: bool,
     allow_repeats: bool,
+    mean_of_all: bool,
     precision: str,
     device: str | None,
     on_error: Any,
     threads: int | None,
 ) -> None:
-    """Score each target against its mr:ref by BERTScore's F1, and drop those under the mean of the changed pairs.
+    """Score each target against its mr:ref by BERTScore's F1, and drop those under the mean of the reordered pairs.
 
     Reads FILES or standard input, and writes the score as mr:bertscore. A line that has one keeps it, and then no model
     is loaded, unless you give --model, --layer or --score-only. Candidates that repeat words where the reference does
@@ -58,38 +62,27 @@ def main(
       mr-refine reordered.tsv | mr-filter-bertscore > monotonic.tsv
       mr-filter-bertscore --score-only shard1.tsv > scored1.tsv; mr-filter-bertscore scored*.tsv
     """
-    if score_only and least is not None:
-        raise click.UsageError("--score-only drops nothing, so it takes no --min")
+    if score_only and (least is not None or allow_repeats):
+        raise click.UsageError("--score-only drops nothing, so it takes neither --min nor --allow-repeats")
+    if mean_of_all and least is not None:
+        raise click.UsageError("--min replaces the mean, so it takes no --mean-of-all")
     batches = read_input(files)
-    from mrtools.filter.selection import mean_score, score_block, select
+    from mrtools.filter.repeats import RepeatGuard
+    from mrtools.filter.scorers import BertScore
+    from mrtools.filter.stage import StreamFilter
     from mrtools.stream.block import Rules
-    from mrtools.stream.files import smaller
-    from mrtools.stream.reader import read_blocks
 
-    @cache
-    def encoder() -> Any:
-        from mrtools.filter.bertscore import load_encoder
-        from mrtools.models.devices import choose_device
-
-        return load_encoder(model or USUAL_MODEL, layer, choose_device(device, threads), precision)
-
-    def score(candidates: Sequence[str], references: Sequence[str]) -> list[float | None]:
-        from mrtools.filter.bertscore import f1_scores
-
-        return f1_scores(encoder(), candidates, references)
-
-    again = score_only or model is not None or layer is not None
-    blocks = read_blocks(smaller(batches, _BATCH_BYTES), Rules("filter", on_error, needs="ref"))
-    scored = (score_block(block, score, again) for block in blocks)
-    tally = write_outputs(scored if score_only else select(scored, least, guard=not allow_repeats))
-    results = [f"mean F1 {float(mean_score(tally)):.4f}"] if tally["scored"] else []
+    scorer, guards = (
+        BertScore(model or USUAL_MODEL, layer, precision, device, threads),
+        [] if allow_repeats else [RepeatGuard()],
+    )
+    stage = StreamFilter(scorer, guards, score_only or model is not None or layer is not None, mean_of_all)
+    rules = Rules("filter", on_error, needs="ref")
+    tally = write_outputs(stage.score(batches, rules) if score_only else stage.select(batches, rules, least))
+    results = [] if stage.mean is None else [f"mean F1 {float(stage.mean):.4f}"]
     if not score_only:
-        results += f"{tally['kept']:,} kept", f"{tally['low']:,} too low", f"{tally['repeats']:,} repeating themselves"
+        results += (
+            f"{tally[verdict]:,} {verdict}" for verdict in ("kept", "too low", *(guard.name for guard in guards))
+        )
         results += [f"{tally['unchanged']:,} more kept that were not reordered"] if tally["unchanged"] else []
-    if encoder.cache_info().currsize:
-        from mrtools.filter.bertscore import signature
-
-        results.append(signature(encoder()))
-    else:
-        results.append(f"bertscore|scores:given|mrtools:{__version__}")
-    close_with(tally, *results)
+    close_with(tally, *results, scorer.signature)

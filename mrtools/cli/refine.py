@@ -1,5 +1,3 @@
-from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,19 +7,28 @@ from click.core import ParameterSource
 from mrtools.cli import options
 from mrtools.cli.command import Filter
 from mrtools.cli.pipes import close_with, counted, read_input, write_outputs
-from mrtools.errors import DataError
 from mrtools.runtime.notices import escape_controls, logger
 
 _PREFIXES = options.CommaList(lambda text: ("fixed", "free")[("fixed", "free").index(text)], "fixed or free")
 
 
-@click.command("mr-refine", Filter, short_help="mend reordered targets with a Levenshtein model")
+@click.command("mr-refine", Filter, short_help="refine reordered targets with a Levenshtein model")
 @options.files
 @click.option("--nat", type=options.PATH, default="models/nat", metavar="DIR", help="A model of mr-nat-train.")
 @click.option(
-    "--at", type=options.PATH, default="models/waitk", metavar="DIR", help="The model that --alpha gives a say."
+    "--at",
+    type=options.PATH,
+    default="models/waitk",
+    metavar="DIR",
+    help="The autoregressive model that --alpha weighs.",
 )
-@click.option("--alpha", type=options.number(0, 1), default="0", metavar="A", help="The weight of --at in each fill.")
+@click.option(
+    "--alpha",
+    type=options.number(0, 1),
+    default="0",
+    metavar="A",
+    help="The weight of --at in choosing each inserted subword.",
+)
 @click.option("--at-k", type=options.K, metavar="K", help="The k of --at, or inf. By default the model's.")
 @click.option(
     "--prefix",
@@ -59,10 +66,10 @@ def main(
     on_error: Any,
     threads: int | None,
 ) -> None:
-    """Mend reordered targets, chunk by chunk, with a Levenshtein model that sees no source beyond the current chunk.
+    """Refine reordered targets, chunk by chunk, with a Levenshtein model that sees no source past the current chunk.
 
     Reads the stream of mr-reorder from FILES or standard input; a pair without mr:chunks is one chunk. Where the target
-    changes, its words inherit their links and mr:chunks goes. What is not edited comes back byte for byte.
+    changes, its words keep their links and chunks. What is not edited comes back byte for byte.
 
     \b
     Examples:
@@ -74,35 +81,24 @@ def main(
     if not alpha and (at_k or click.get_current_context().get_parameter_source("at") != ParameterSource.DEFAULT):
         logger.warning("--at and --at-k have no effect at --alpha 0")
     batches = read_input(files)
-    from mrtools.chunk.variants import DistinctVariants
     from mrtools.models import storage
     from mrtools.models.devices import choose_device
+    from mrtools.models.input_checks import swap_check
     from mrtools.refine.editor import Editor
     from mrtools.refine.fusion import AutoregressiveFusion
-    from mrtools.refine.levenshtein import Refiner
-    from mrtools.refine.stage import refine_block
+    from mrtools.refine.levenshtein import LevenshteinRefiner
+    from mrtools.refine.stage import refine_stream
     from mrtools.stream.block import Rules
-    from mrtools.stream.output import Output
-    from mrtools.stream.reader import read_blocks
 
-    place, fusion = choose_device(device, threads), None
-    model = storage.load(nat, place, ("nat",), precision)
-    if alpha:
-        other = storage.load(at, place, ("waitk", "nmt"), precision)
-        if other.target.symbols != model.target.symbols:
-            raise DataError(f"{nat} and {at} have different target vocabularies; train one with --vocab-from the other")
-        fusion = AutoregressiveFusion(other, alpha, other.choose_k(at_k))
-    refiner, variants = Refiner(Editor(model, rounds, fusion), trace), DistinctVariants()
+    def show(step: str) -> None:
+        click.echo(escape_controls(step).encode(), err=True)
 
-    def outputs() -> Iterator[Output]:
-        for block in read_blocks(batches, Rules("refine", on_error, needs="order")):
-            lines, tally, steps = refine_block(refiner, block, prefixes)
-            click.echo("".join(f"{escape_controls(step)}\n" for step in steps).encode(), err=True, nl=False)
-            lines = lines.take(variants.first_seen(lines)) if unique else lines
-            yield Output(lines.to_bytes(), tally + Counter(written=len(lines)))
-
-    tally = write_outputs(outputs())
+    model = storage.load(nat, choose_device(device, threads), ("nat",), precision)
+    fusion = AutoregressiveFusion.load(at, model, alpha, at_k, precision) if alpha else None
+    refiner = LevenshteinRefiner(Editor(model, rounds, fusion), prefixes, show if trace else None)
+    rules = Rules("refine", on_error, needs="order")
+    tally = write_outputs(refine_stream(refiner, batches, rules, unique, swap_check(model.source, model.target)))
     changed = f"{tally['changed']:,} of {counted(tally['refined'], 'draft')} changed"
-    edits = f"{counted(tally['deleted'], 'subword')} deleted and {tally['inserted']:,} inserted"
+    edits = f"{counted(refiner.edits['deleted'], 'subword')} deleted and {refiner.edits['inserted']:,} inserted"
     emptied = [f"{tally['emptied']:,} left as they were, since nothing remained"] if tally["emptied"] else []
     close_with(tally, changed, edits, *emptied, *([f"{tally['written']:,} written"] if unique else []))

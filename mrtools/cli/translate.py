@@ -8,8 +8,6 @@ from mrtools.cli import options
 from mrtools.cli.command import Filter
 from mrtools.cli.pipes import close_with, counted, read_input, write_outputs
 
-_BATCH_BYTES = 1 << 18
-
 
 @click.command("mr-translate", Filter, short_help="translate, simultaneously or by whole sentences")
 @options.files
@@ -44,8 +42,9 @@ def main(
 ) -> None:
     """Translate column 1, simultaneously or by whole sentences.
 
-    Reads plain text or the stream from FILES or standard input, and writes the translation in column 2. What was there
-    moves to mr:ref, for mr-score. mr:delays has the source words read when each word was complete.
+    Reads raw text or the stream from FILES or standard input, and writes the translation in column 2. What was there
+    moves to mr:ref, as the reference for mr-score. For each word of the translation, mr:delays has the number of source
+    words that had been read when it was complete.
 
     With -k, a model of mr-nmt-train does test-time wait-k: it takes each prefix of the source for a sentence.
 
@@ -54,21 +53,21 @@ def main(
       paste test.en test.ja | mr-translate -k 4 | mr-score
       mr-translate --model models/nmt --beam 5 train.tsv | cut -f1,2 > distilled.tsv
     """
-    if beam > 1 and k not in (None, float("inf")):
-        raise click.UsageError("--beam needs the whole sentence, so it cannot wait for -k subwords")
+    if beam > 1 and (rate or k not in (None, float("inf"))):
+        raise click.UsageError("--beam reads the whole sentence first, so it takes neither -k nor --rate")
     batches = read_input(files)
+    from mrtools.decode.stage import translate_stream
     from mrtools.decode.translator import Translator
     from mrtools.models import storage
     from mrtools.models.devices import choose_device
+    from mrtools.models.input_checks import swap_check
     from mrtools.stream.block import Rules
-    from mrtools.stream.files import smaller
-    from mrtools.stream.reader import read_blocks
 
     kinds: Any = ("nmt", "waitk") if beam > 1 else ("waitk", "nmt")
     usual = [Path("models", kind) for kind in kinds]
     folder = folder or next((path for path in usual if path.is_dir()), usual[0])
     model = storage.load(folder, choose_device(device, threads), kinds, precision)
     translator = Translator(model, None if beam > 1 else model.choose_k(k), beam, rate)
-    blocks = read_blocks(smaller(batches, _BATCH_BYTES), Rules("translate", on_error, bare="sentence"))
-    tally = write_outputs(map(translator.translate_block, blocks))
+    rules, swaps = Rules("translate", on_error, bare="sentence"), swap_check(model.source, model.target, sides=1)
+    tally = write_outputs(translate_stream(translator, batches, rules, swaps))
     close_with(tally, f"{counted(tally['words'], 'word')} written by {folder} at k={translator.k or 'inf'}")

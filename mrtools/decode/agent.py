@@ -7,11 +7,12 @@ from pathlib import Path
 from simuleval.agents import TextToTextAgent
 from simuleval.agents.actions import ReadAction, WriteAction
 
+from mrtools.decode.incremental import IncrementalTranslator
 from mrtools.decode.translator import Translator
 from mrtools.errors import DataError
 from mrtools.models import storage
 from mrtools.models.devices import choose_device
-from mrtools.models.symbols import MAX_SUBWORDS
+from mrtools.runtime.notices import escape_controls
 
 
 class WaitkAgent(TextToTextAgent):  # type: ignore[misc]
@@ -19,7 +20,7 @@ class WaitkAgent(TextToTextAgent):  # type: ignore[misc]
         try:
             model = storage.load(args.model, choose_device(args.device), ("waitk", "nmt"))
         except DataError as error:
-            raise SystemExit(str(error)) from error
+            raise SystemExit(escape_controls(str(error))) from error
         k = model.choose_k(args.k)
         if (k is not None and k < 1) or (args.rate is not None and args.rate <= 0):
             raise SystemExit("-k must be at least 1, and --rate above 0")
@@ -34,17 +35,11 @@ class WaitkAgent(TextToTextAgent):  # type: ignore[misc]
 
     def reset(self) -> None:
         super().reset()
-        self.search, self.words_written = self.translator.start(1), 0
+        self.sentence, self.words_read = IncrementalTranslator(self.translator), 0
 
     def policy(self) -> ReadAction | WriteAction:
         """SimulEval sends a word at every call, so each call writes all that it can."""
-        model, complete = self.translator.model, self.states.source_finished
-        (words,) = self.translator.split_sources([list(filter(None, (w.strip("\ufeff") for w in self.states.source)))])
-        source = [subword for word in words for subword in word]
-        if not 0 < len(source) <= MAX_SUBWORDS:
-            return WriteAction("", finished=True) if complete else ReadAction()
-        self.search.advance([source], complete)
-        (hypothesis,) = self.search.hypotheses
-        new = [word for word, _ in model.target.words(hypothesis.subwords, hypothesis.finished)][self.words_written :]
-        self.words_written += len(new)
-        return WriteAction(" ".join(new), hypothesis.finished) if new or hypothesis.finished else ReadAction()
+        arrived, finished = self.states.source[self.words_read :], self.states.source_finished
+        self.words_read += len(arrived)
+        words = self.sentence.read(list(filter(None, (word.strip("\ufeff") for word in arrived))), finished)
+        return WriteAction(" ".join(words), finished) if words or finished else ReadAction()

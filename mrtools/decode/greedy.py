@@ -1,69 +1,55 @@
-"""Greedy search under wait-k, for a batch of whole sentences or for one that arrives word by word."""
+"""Greedy search under a read/write policy, for a batch of whole sentences or for one that arrives word by word."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from fractions import Fraction
 
 import torch
 from torch import Tensor
 
 from mrtools.decode.logits import STILL_GOING, banned_token_bias, best, longest_output
+from mrtools.decode.policy import Hypothesis, Policy
 from mrtools.models.linear import linear
 from mrtools.models.model import Model
-from mrtools.models.symbols import EOS, MAX_SUBWORDS, POSITIONS, pad
+from mrtools.models.symbols import EOS, MAX_SUBWORDS, pad
 from mrtools.models.transformer import Cache, causal_mask, padding_mask, prefix_mask
-from mrtools.waitk import window
-
-
-@dataclass(slots=True)
-class Hypothesis:
-    subwords: list[int] = field(default_factory=list)
-    reads: list[int] = field(default_factory=list)  # the source subwords read for each subword, and at last for </s>
-    ahead: int = 0  # source subwords read beyond the schedule
-    finished: bool = False
 
 
 class Greedy:
     """A model that would end the sentence while source is left reads one more subword instead, and stays ahead."""
 
-    def __init__(self, model: Model, k: int | None, rate: Fraction, sentences: int) -> None:
-        self.model, self.rate = model, float(max(rate, model.rate))
-        self.hypotheses = [Hypothesis() for _ in range(sentences)]
-        self._window, self._banned = window(k, rate, POSITIONS, POSITIONS), banned_token_bias(model)
-        self._decoder = CachedDecoder(model) if model.causal or k is None else ReencodingDecoder(model)
+    def __init__(self, model: Model, policy: Policy, rate: Fraction, sentences: int) -> None:
+        self.model, self.policy, self.rate = model, policy, float(max(rate, model.rate))
+        self.hypotheses, self._banned = [Hypothesis() for _ in range(sentences)], banned_token_bias(model)
+        waits_for_all = policy.reads(Hypothesis()) > MAX_SUBWORDS
+        self._decoder = CachedDecoder(model) if model.causal or waits_for_all else ReencodingDecoder(model)
 
     @torch.inference_mode()
     def advance(self, sources: Sequence[Sequence[int]], complete: bool = True) -> None:
         """Write all that `sources` allow. Unless they are `complete`, there is one, and it will come again, longer."""
         rows = [(hypothesis, len(source)) for hypothesis, source in zip(self.hypotheses, sources, strict=True)]
-        if not complete and self._wanted(rows[0][0]) > rows[0][1]:
+        if not complete and self.policy.reads(rows[0][0]) > rows[0][1]:
             return
         self._decoder.read(sources, complete)
         while live := [row for row, (hypothesis, _) in enumerate(rows) if not hypothesis.finished]:
             if len(live) < STILL_GOING * len(rows):
                 self._decoder.keep(live)
                 rows = [rows[row] for row in live]
-            visible = [min(self._wanted(hypothesis), length + 1) for hypothesis, length in rows]
+            visible = [min(self.policy.reads(hypothesis), length + 1) for hypothesis, length in rows]
             if not complete and visible[0] > rows[0][1]:
                 return
             states = self._decoder.step([hypothesis.subwords for hypothesis, _ in rows], visible)
-            scores = linear(states, self.model.network.output, self._banned)
-            scores[[row for row, (hypothesis, _) in enumerate(rows) if not hypothesis.subwords], EOS] = -math.inf
-            for (hypothesis, length), seen, subword in zip(
-                rows, visible, best(scores, 1)[1][:, 0].tolist(), strict=True
-            ):
+            logits, hypotheses = linear(states, self.model.network.output, self._banned), [row[0] for row in rows]
+            logits[[row for row, hypothesis in enumerate(hypotheses) if not hypothesis.subwords], EOS] = -math.inf
+            choices = zip(best(logits, 1)[1][:, 0].tolist(), self.policy.writes(hypotheses, logits), strict=True)
+            for (hypothesis, length), seen, (subword, writes) in zip(rows, visible, choices, strict=True):
                 if not hypothesis.finished:
-                    self._take(hypothesis, subword, min(seen, length), complete and seen >= length)
+                    self._take(hypothesis, subword, writes, min(seen, length), complete and seen >= length)
 
-    def _wanted(self, hypothesis: Hypothesis) -> int:
-        return self._window[len(hypothesis.subwords)] + hypothesis.ahead
-
-    def _take(self, hypothesis: Hypothesis, subword: int, read: int, all_read: bool) -> None:
+    def _take(self, hypothesis: Hypothesis, subword: int, writes: bool, read: int, all_read: bool) -> None:
         # Only a sentence that has been read to its end has a length to go by.
-        if subword != EOS and len(hypothesis.subwords) < (
-            longest_output(read, self.rate) if all_read else MAX_SUBWORDS
-        ):
+        longest = longest_output(read, self.rate) if all_read else MAX_SUBWORDS
+        if subword != EOS and (writes or all_read) and len(hypothesis.subwords) < longest:
             hypothesis.subwords.append(subword)
             hypothesis.reads.append(read)
         elif all_read:

@@ -1,30 +1,24 @@
-"""Translating words into words, with the delay of each: lists of sentences, and blocks of the stream."""
+"""Translating with a model of ours: words into words with the delay of each, and pairs into pairs."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
-import numpy as np
-
 from mrtools.decode.beam import beam_search
-from mrtools.decode.greedy import Greedy, Hypothesis
+from mrtools.decode.greedy import Greedy
 from mrtools.decode.logits import BATCH_CHANNELS
+from mrtools.decode.policy import Hypothesis, Policy, WaitK
 from mrtools.models.devices import side_by_side
-from mrtools.models.input_checks import swap_check, warn_of_mismatch
+from mrtools.models.input_checks import warn_of_mismatch
 from mrtools.models.model import Model
 from mrtools.models.symbols import MAX_SUBWORDS, by_length
-from mrtools.stream.block import MAX_BYTES, MAX_TOKENS, Block
-from mrtools.stream.checks.swaps import SwapCheck
-from mrtools.stream.column import Column
-from mrtools.stream.output import Output, lines_read
-from mrtools.stream.tags import Change
+from mrtools.stream.block import MAX_BYTES, MAX_TOKENS
 from mrtools.text.characters import CLASSES, WIDE
+from mrtools.text.pair import Pair
 from mrtools.text.preparation import Form, words_of, write_out
-from mrtools.text.spacing import restore
 from mrtools.text.words import tokenize
 
 
@@ -39,9 +33,10 @@ class Translator:
     k: int | None = None  # in subwords; None reads the whole sentence first
     beam: int = 1
     rate: Fraction | None = None  # by default the model's
+    policy: Policy | None = None  # by default wait-k, at `k` and `rate`
 
     def __post_init__(self) -> None:
-        if self.beam > 1 and self.k is not None:
+        if self.beam > 1 and (self.k is not None or self.policy):
             raise ValueError("beam search needs the whole sentence")
 
     def translate(self, sentences: Sequence[Sequence[str]]) -> list[Translation | None]:
@@ -65,6 +60,23 @@ class Translator:
         side_by_side(work, batches, network.device)
         return results
 
+    def translate_pairs(self, pairs: Sequence[Pair]) -> list[Pair]:
+        """Source, translation and reference are as people write them, unless the model needs the source's tokens."""
+        source_form, target_form = self.model.forms
+        texts = [pair.column(0) if source_form is Form.TOKENS else pair.source for pair in pairs]
+        if any(pair.place.endswith(":1") or not pair.place for pair in pairs[:1]):
+            warn_of_mismatch(self.model, texts)
+        sources = [words_of(text) if len(text.encode()) <= MAX_BYTES else None for text in texts]
+        fits = [words is not None and len(words) <= MAX_TOKENS for words in sources]
+        results = self.translate([words if words and fit else [] for words, fit in zip(sources, fits, strict=True)])
+        translated = []
+        for pair, source, fit, result in zip(pairs, texts, fits, results, strict=True):
+            text, delays = _as_text(result or Translation([], []), target_form)
+            pair = replace(pair, tokens=(source, "", pair.ref or "")).with_target(text)
+            pair = pair.with_tags(rate=None, delays=" ".join(map(str, delays)))
+            translated.append(pair if fit and result else pair.with_tags(skip="translate:too-long"))
+        return translated
+
     def split_sources(self, sentences: Sequence[Sequence[str]]) -> list[list[Sequence[int]]]:
         """The subwords of each word, which is first split further if the model's corpus was."""
         vocabulary = self.model.source
@@ -76,7 +88,8 @@ class Translator:
         return [[encoded[word] for word in words] for words in sentences]
 
     def start(self, sentences: int) -> Greedy:
-        return Greedy(self.model, self.k, self.rate or self.model.rate, sentences)
+        rate = self.rate or self.model.rate
+        return Greedy(self.model, self.policy or WaitK(self.k, rate), rate, sentences)
 
     def _search(self, sources: list[list[int]]) -> list[Hypothesis]:
         if self.beam > 1:
@@ -85,33 +98,6 @@ class Translator:
         search = self.start(len(sources))
         search.advance(sources)
         return search.hypotheses
-
-    @cached_property
-    def _swaps(self) -> SwapCheck:
-        return swap_check(self.model.source, self.model.target, sides=1)
-
-    def translate_block(self, block: Block) -> Output:
-        """Column 2 moves to `mr:ref`, and links and chunks go. Only lines that were malformed are left as they are."""
-        self._swaps.add(block)
-        rows, lines, (source_form, target_form) = ~block.malformed, block.lines, self.model.forms
-        # A translation is no reference for the next one.
-        renewed = rows & (lines.width > 1) & ~(lines.tag("delays")[1] & lines.tag("ref")[1])
-        lines = lines.after(Change.REF, renewed).without_tag("ref", renewed).with_ref(renewed)
-        lines = restore(lines, ["ref"] if source_form is Form.TOKENS else ["source", "ref"], rows)
-        fits = rows & (lines.source.sizes <= MAX_BYTES)
-        texts = [text.decode(errors="replace") for text in lines.source.only(fits).to_list()]
-        if block.numbers[:1].tolist() == [1]:
-            warn_of_mismatch(self.model, texts)
-        sources = list(map(words_of, texts))
-        too_long = rows & ~fits | np.array([len(words) > MAX_TOKENS for words in sources], bool)
-        results = self.translate([words * (not long) for words, long in zip(sources, too_long, strict=True)])
-        too_long |= np.array([result is None for result in results], bool)
-        found = [_as_text(result or Translation([], []), target_form) for result in results]
-        lines = replace(lines, links=lines.links.only(~rows)).after(Change.LINKS | Change.TARGET_SPLIT, rows)
-        lines = lines.with_target(rows, Column.of(text.encode() for text, _ in found))
-        lines = lines.with_tag("delays", Column.of(" ".join(map(str, delays)).encode() for _, delays in found), rows)
-        tally = lines_read(block, too_long=int(too_long.sum()), words=sum(len(delays) for _, delays in found))
-        return Output(lines.with_tag("skip", b"translate:too-long", too_long).to_bytes(), tally)
 
 
 def _as_text(translation: Translation, form: Form) -> tuple[str, list[int]]:

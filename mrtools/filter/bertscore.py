@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-import transformers
 from bert_score.utils import model2layers
 from torch.nn.functional import normalize
 
-from mrtools import __version__
 from mrtools.models.pretrained import MAX_ENCODER_SUBWORDS, Encoder
 
 
@@ -17,11 +15,6 @@ def load_encoder(name: str, layer: int | None, device: torch.device, precision: 
     if layer is None:
         layer = model2layers.get(name, model2layers.get(Path(name).name))
     return Encoder(name, lambda depth: [3 * depth // 4 if layer is None else layer], device, precision)
-
-
-def signature(encoder: Encoder) -> str:
-    model = f"model:{encoder.name}|layer:{encoder.layers[0]}|{str(encoder.model.dtype).replace('torch.', 'precision:')}"
-    return f"bertscore|{model}|idf:no|rescaled:no|transformers:{transformers.__version__}|mrtools:{__version__}"
 
 
 def f1_scores(encoder: Encoder, candidates: Sequence[str], references: Sequence[str]) -> list[float | None]:

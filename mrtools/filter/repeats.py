@@ -1,20 +1,30 @@
 """Whether a candidate repeats itself where its reference does not. BERTScore rewards that, so it has its own test."""
 
 from collections import Counter
+from collections.abc import Sequence
 from itertools import pairwise
 
+from mrtools.filter.scorers import whole_words
+from mrtools.text.pair import Pair
 from mrtools.text.words import tokenize
 
 _LONG_WORD = 5  # bytes: two Hangul or Han characters, or five Latin letters
 _MORE_REPEATS = 1.25  # shorter words recur in any long sentence, so theirs are only counted
 
 
-def stutters(candidates: list[str], references: list[str]) -> list[bool]:
+class RepeatGuard:
+    name = "repeating themselves"
+
+    def rejects(self, pairs: Sequence[Pair]) -> Sequence[bool]:
+        return repeat_themselves(*whole_words([(" ".join(p.target_words), " ".join(p.ref_words)) for p in pairs]))
+
+
+def repeat_themselves(candidates: list[str], references: list[str]) -> list[bool]:
     texts = [text.split(" ") for text in tokenize("\n".join(candidates + references)).casefold().split("\n")]
-    return list(map(_stutters, texts[: len(candidates)], texts[len(candidates) :]))
+    return list(map(_repeats_itself, texts[: len(candidates)], texts[len(candidates) :]))
 
 
-def _stutters(candidate: list[str], reference: list[str]) -> bool:
+def _repeats_itself(candidate: list[str], reference: list[str]) -> bool:
     """Only words that were added can be a repeat: reordering alone may well bring two equal phrases about."""
     if not Counter("".join(candidate)) - Counter("".join(reference)):
         return False

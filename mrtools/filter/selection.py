@@ -1,107 +1,59 @@
-"""The filter's two passes: give each candidate its `mr:bertscore`, then keep those that score well enough."""
+"""Scoring candidates, and choosing those to keep. A candidate is a pair whose target is compared with its `ref`."""
 
-import math
-import tempfile
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
+from typing import Protocol
 
-import numpy as np
+from mrtools.stream.block import MAX_BYTES
+from mrtools.stream.order import NEW
+from mrtools.text.pair import Pair
 
-from mrtools.filter.repeats import stutters
-from mrtools.stream.block import MAX_BYTES, Block
-from mrtools.stream.column import Column, Mask
-from mrtools.stream.files import BATCH_BYTES
-from mrtools.stream.lines import Lines
-from mrtools.stream.order import NEW, parse_order
-from mrtools.stream.output import Output, tally_of
-from mrtools.stream.spool import tempfile_errors
-from mrtools.text.spacing import restore
-from mrtools.text.subwords import CONTINUES, join_subwords, subword_marker
-
-Score = Callable[[Sequence[str], Sequence[str]], list[float | None]]
-
-DECIMALS = 4
-_UNIT = 10**9  # scores are compared and added as whole numbers of this part
+TAG, DECIMALS = "bertscore", 4
 
 
-def score_block(block: Block, score: Score, again: bool) -> Output:
-    """`block` was read with `Rules(needs="ref")`. A line that has a score keeps it, unless it is scored `again`."""
-    lines = block.lines
-    # An empty output is a bad candidate, whatever stage gave up on it.
-    lost = (block.target.counts == 0) & (lines.tag("ref")[0].sizes > 0) & ~block.malformed
-    candidates = block.workable | lost
-    fresh = candidates & (again | lost | ~lines.tag("bertscore")[1])
-    too_long = fresh & ~lost & (lines.tag("ref")[0].sizes > MAX_BYTES)
-    rows = np.flatnonzero(fresh & ~lost & ~too_long)
-    scores = dict(zip(rows.tolist(), score(*_texts(restore(lines.take(rows)))) if len(rows) else [], strict=True))
-    too_long |= np.array([scores.get(row, 0) is None for row in range(len(block))], bool)
-    printed = Column.of(b"%.*f" % (DECIMALS, scores.get(row) or 0) for row in range(len(block)))
-    lines = lines.with_tag("skip", b"filter:empty", block.empty & ~lost)
-    lines = lines.with_tag("skip", b"filter:too-long", block.too_long | too_long)
-    lines = lines.with_tag("bertscore", printed, fresh & ~too_long).without_tag("bertscore", ~candidates | too_long)
-    values = _scores(lines)
-    counted = [values[row] for row in np.flatnonzero(~_unchanged(lines)).tolist() if row in values]
-    tally = tally_of(block, scored=len(counted), total=sum(counted))
-    tally.subtract({"empty": int((block.empty & lost).sum()), "tagged": int((block.skipped & lost).sum())})
-    tally.update(too_long=int(too_long.sum()))
-    return Output(lines.to_bytes(), tally)
+class CandidateScorer(Protocol):
+    def score(self, pairs: Sequence[Pair]) -> Sequence[float | None]:
+        """From -1 to 1, where higher is better; None for a pair that is too long."""
 
 
-def mean_score(tally: Counter[str]) -> Fraction:
-    return Fraction(tally["total"], _UNIT * max(tally["scored"], 1))
+class Guard(Protocol):
+    name: str  # what the closing line calls the pairs that it drops
+
+    def rejects(self, pairs: Sequence[Pair]) -> Sequence[bool]: ...
 
 
-def select(scored: Iterable[Output], least: Fraction | None, guard: bool) -> Iterator[Output]:
-    """Keep what reaches `least`, or else the changed pairs' mean, for which the lines wait on disk."""
-    if least is not None:
-        for data, tally in scored:
-            kept = _select(data, least, guard)
-            tally.update(kept.tally)
-            yield Output(kept.data, tally)
-        return
-    totals: Counter[str] = Counter()
-    with tempfile.TemporaryFile(buffering=0) as file:
-        for data, tally in scored:
-            with tempfile_errors(), open(file.fileno(), "wb", closefd=False) as writer:
-                writer.write(data)
-            totals.update(tally)
-            yield Output(b"", tally)
-        file.seek(0)
-        with open(file.fileno(), "rb", closefd=False) as reader:
-            while data := b"".join(reader.readlines(BATCH_BYTES)):
-                yield _select(data, mean_score(totals), guard)
+def score_pairs(pairs: Sequence[Pair], scorer: CandidateScorer, again: bool) -> list[Pair]:
+    """Each with its score in a tag. A pair that has one keeps it, unless it is scored `again`."""
+    rows = [row for row, pair in enumerate(pairs) if pair.target_words and (again or TAG not in pair.tags)]
+    fitting = [row for row in rows if len(pairs[row].texts[2].encode()) <= MAX_BYTES]
+    scores: dict[int, float | None] = dict.fromkeys(rows)
+    scores |= zip(fitting, scorer.score([pairs[row] for row in fitting]) if fitting else (), strict=True)
+    scores |= {row: 0 for row, pair in enumerate(pairs) if not pair.target_words}
+    return [_with_score(pair, scores[row]) if row in scores else pair for row, pair in enumerate(pairs)]
 
 
-def _select(data: bytes, least: Fraction, guard: bool) -> Output:
-    lines = Lines.cut(data)
-    scores, bound = _scores(lines), math.ceil(least * _UNIT)
-    keep = np.array([scores.get(row, bound) >= bound for row in range(len(lines))], bool)
-    low, rows = int((~keep).sum()), np.array([row for row in scores if keep[row]], np.int64)
-    if guard and len(rows):
-        keep[rows] = ~np.array(stutters(*_texts(lines.take(rows))))
-    kept, unchanged = int(keep[rows].sum()), int((keep & _unchanged(lines))[rows].sum())
-    tally = Counter(low=low, repeats=len(rows) - kept, kept=kept - unchanged, unchanged=unchanged)
-    return Output(lines.take(keep).to_bytes(), tally)
+def _with_score(pair: Pair, score: float | None) -> Pair:
+    if score is None:
+        return pair.with_tags(**{TAG: None}, skip="filter:too-long")
+    return pair.with_tags(**{TAG: f"{score:.{DECIMALS}f}"})
 
 
-def _unchanged(lines: Lines) -> Mask:
-    """The pairs that `mr-reorder --changed` would have dropped, refined or not. They would lift the mean."""
-
-    def is_unchanged(target: list[str], reference: list[str], order: bytes) -> bool:
-        positions = [at for at in parse_order(order.decode(errors="replace"), len(target)) or () if at != NEW]
-        return "".join(target) == "".join(reference) or bool(positions and positions == sorted(positions))
-
-    columns = lines.target.to_words(), lines.tag("ref")[0].to_words(), lines.tag("order")[0].to_list()
-    return np.array(list(map(is_unchanged, *columns)), bool)
+def score_of(pair: Pair) -> Fraction:
+    """Exactly as it is printed, so that shards and one run agree."""
+    return Fraction(pair.tags[TAG].strip())
 
 
-def _scores(lines: Lines) -> dict[int, int]:
-    return {row: round(float(text) * _UNIT) for row, text in enumerate(lines.tag("bertscore")[0].to_list()) if text}
+def is_unchanged(pair: Pair) -> bool:
+    """Whether `mr-reorder --changed` would have dropped it, refined or not. Such pairs would lift the mean."""
+    positions = [at for at in pair.order or () if at != NEW]
+    return "".join(pair.target_words) == "".join(pair.ref_words) or bool(positions and positions == sorted(positions))
 
 
-def _texts(lines: Lines) -> tuple[list[str], list[str]]:
-    """Candidates and references, without subword marks."""
-    candidates, references = (list(map(" ".join, side.to_words())) for side in (lines.target, lines.tag("ref")[0]))
-    markers = [subword_marker([reference]) or CONTINUES for reference in references]
-    return list(map(join_subwords, candidates, markers)), list(map(join_subwords, references, markers))
+def verdicts(pairs: Sequence[Pair], least: Fraction, guards: Sequence[Guard]) -> list[str | None]:
+    """For each scored pair, None if it is kept, and else why it is dropped."""
+    reasons: list[str | None] = [None if score_of(pair) >= least else "too low" for pair in pairs]
+    for guard in guards:
+        rows = [row for row, reason in enumerate(reasons) if reason is None]
+        for row, rejected in zip(rows, guard.rejects([pairs[row] for row in rows]) if rows else (), strict=True):
+            reasons[row] = guard.name if rejected else None
+    return reasons

@@ -14,9 +14,7 @@ class Canvas:
     subwords: list[int]  # without <s> and </s>
     origins: list[int]  # for each subword, its position in the draft, or a negative number if it was inserted
     frozen: int = 0  # so many of the first subwords cannot be deleted, nor can anything come before one of them
-    protected: dict[int, bool] = field(
-        default_factory=dict
-    )  # origins that must stay; True if joined to the subword before
+    protected: dict[int, bool] = field(default_factory=dict)  # origins that must stay; True if nothing may come before
     slots: list[int] = field(default_factory=list)  # positions to fill; <unk> alone could be a real unknown word
     at_source: Sequence[int] = ()  # the source for the autoregressive model, with </s> if that may be seen
     trace: list[tuple[str, list[int], list[int]]] | None = None  # each edit: its name, the subwords, and where

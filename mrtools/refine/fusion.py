@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 from itertools import accumulate
+from pathlib import Path
 
 import torch
 from torch import Tensor
 
+from mrtools.errors import DataError
+from mrtools.models import storage
 from mrtools.models.linear import linear
 from mrtools.models.model import Model
 from mrtools.models.symbols import EOS, PAD, POSITIONS, pad
@@ -20,6 +23,20 @@ class AutoregressiveFusion:
     alpha: float
     k: int | None
 
+    @classmethod
+    def load(
+        cls, folder: Path, refiner: Model, alpha: float, k: float | None, precision: str
+    ) -> "AutoregressiveFusion":
+        """To go with the Levenshtein model `refiner`. `k` is the user's choice, as for `Model.choose_k`."""
+        model = storage.load(folder, refiner.network.device, ("waitk", "nmt"), precision)
+        if model.target.symbols != refiner.target.symbols:
+            raise DataError(
+                f"{folder} and the refiner have different target vocabularies; train one with --vocab-from the other"
+            )
+        if not model.causal and model.choose_k(k) is not None:
+            raise DataError(f"{folder}: a full-sentence model cannot wait for --at-k subwords; use a wait-k model")
+        return cls(model, alpha, model.choose_k(k))
+
     def fill(self, canvases: list[Canvas], scores: Tensor, bias: Tensor) -> None:
         """`scores` has the Levenshtein model's row for each slot. A turn fills the next slot of every canvas."""
         network, device = self.model.network, self.model.network.device
@@ -32,7 +49,7 @@ class AutoregressiveFusion:
             (source != PAD).sum(1, keepdim=True),
             Cache(),
         )
-        reads = torch.tensor(window(self.k if self.model.causal else None, self.model.rate, POSITIONS, POSITIONS))
+        reads = torch.tensor(window(self.k, self.model.rate, POSITIONS, POSITIONS))
         real = torch.zeros(len(order), 0, dtype=torch.bool, device=device)  # the cache's slots that are no padding
         for turn in range(len(canvases[order[0]].slots)):
             order = [row for row in order if turn < len(canvases[row].slots)]

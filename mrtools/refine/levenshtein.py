@@ -1,106 +1,65 @@
-"""The paper's Algorithm 2: mend a reordered target chunk by chunk, seeing no source beyond the current chunk."""
+"""The paper's refiner: a Levenshtein transformer edits each draft, in the words that it was trained on."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
-from mrtools.models.symbols import EOS, MAX_SUBWORDS
-from mrtools.refine.canvas import INSERTED, Canvas
-from mrtools.refine.copies import terms
+import numpy as np
+
+from mrtools.models.input_checks import warn_of_mismatch
+from mrtools.refine.chunkwise import Draft, Refined, refine_drafts
 from mrtools.refine.editor import Editor
-from mrtools.refine.subwords import SplitWords, bracketed
-from mrtools.text.punctuation import ends_sentence
-
-_EARLIER = INSERTED - 1  # the origin of a subword that an earlier step inserted
-
-
-class Draft(NamedTuple):
-    source: list[str]
-    target: list[str]
-    ends: list[tuple[int, int]]  # where each chunk ends, in source and in target words
-    fixed: bool = True  # whether what a step has written stays
-
-
-class Refined(NamedTuple):
-    words: list[str]
-    origins: list[set[int]]  # for each word, the draft's words that it has subwords of
-    deleted: int  # subwords
-    inserted: int
-    trace: list[str]
-
-
-@dataclass(frozen=True)
-class Refiner:
-    editor: Editor
-    tracing: bool = False
-
-    def refine(self, drafts: Sequence[Draft]) -> list[Refined | None]:
-        """None for a pair with over MAX_SUBWORDS subwords on a side."""
-        jobs = [_Job(self, draft) for draft in drafts]
-        fitting = [job for job in jobs if job.fits]
-        for step in range(max((len(job.draft.ends) for job in fitting), default=0)):
-            fitting = [job for job in fitting if step < len(job.draft.ends) and job.begin(step)]
-            self.editor.edit([job.canvas for job in fitting])
-            for job in fitting:
-                job.end(step)
-        return [job.result() if job.fits else None for job in jobs]
+from mrtools.stream.block import Block
+from mrtools.stream.column import Mask
+from mrtools.stream.lines import Lines
+from mrtools.text.pair import Pair
+from mrtools.text.pairs import through_block
+from mrtools.text.preparation import prepare
+from mrtools.text.respace import restore_sides, split_sides
 
 
 @dataclass
-class _Job:
-    refiner: Refiner
-    draft: Draft
-    trace: list[str] = field(default_factory=list)
-    uncopied: Counter[str] = field(default_factory=Counter)
+class LevenshteinRefiner:
+    editor: Editor
+    variants: Sequence[str] = ("fixed",)  # whether what earlier steps wrote is `fixed` or `free`
+    trace: Callable[[str], None] | None = None  # is given each step, as a line
+    edits: Counter[str] = field(default_factory=Counter)  # the subwords deleted and inserted so far
 
-    def __post_init__(self) -> None:
-        model, fusion = self.refiner.editor.model, self.refiner.editor.fusion
-        self.vocabulary, self.canvas = model.target, Canvas([], [], [])
-        self.source, self.target = (
-            SplitWords(model.source, self.draft.source),
-            SplitWords(model.target, self.draft.target),
-        )
-        self.at_source = SplitWords(fusion.model.source, self.draft.source) if fusion else self.source
-        self.fits = max(len(side.subwords) for side in (self.source, self.target, self.at_source)) <= MAX_SUBWORDS
+    def refine(self, pairs: Sequence[Pair]) -> list[Pair]:
+        model = self.editor.model
+        prepared = through_block(pairs, lambda block: prepare(block, model.forms).lines)
+        if not self.edits:
+            warn_of_mismatch(model, *([pair.column(side) for pair in prepared] for side in (0, 1)))
+        jobs = [
+            (given, pair, variant) for given, pair in zip(pairs, prepared, strict=True) for variant in self.variants
+        ]
+        drafts = [draft_of(pair, variant == "fixed") for _, pair, variant in jobs]
+        results = refine_drafts(self.editor, drafts, tracing=self.trace is not None)
+        refined = [self._apply(*job, result) for job, result in zip(jobs, results, strict=True)]
+        source, target = (np.array([given.is_split(side) for given, *_ in jobs], bool) for side in (0, 1))
+        return through_block(refined, lambda block: _split_as_given(block, (source, target)))
 
-    def begin(self, step: int) -> bool:
-        """Put the next chunk on the canvas. Returns whether it fits."""
-        canvas, fusion, (read, written) = self.canvas, self.refiner.editor.fusion, self.draft.ends[step]
-        read_before, written_before = self.draft.ends[step - 1] if step else (0, 0)
-        start, end = self.target.starts[written_before], self.target.starts[written]
-        self.uncopied.update(terms(self.draft.source[read_before:read]))
-        for word in range(written_before, written):
-            canvas.protected |= self.target.protected(word, self.uncopied)
-        canvas.frozen = len(canvas.subwords) if self.draft.fixed else 0
-        canvas.subwords += self.target.subwords[start:end]
-        canvas.origins = [*(_EARLIER if origin < 0 else origin for origin in canvas.origins), *range(start, end)]
-        canvas.source = self.source.subwords[: self.source.starts[read]]
-        if fusion:  # each model gets what it was trained on: a wait-k model sees </s> only at the true end
-            closed = read == len(self.draft.source) or not fusion.model.causal
-            canvas.at_source = self.at_source.subwords[: self.at_source.starts[read]] + [EOS] * closed
-        if self.refiner.tracing:
-            self.trace.append(f"{step + 1} read    {' '.join(self.draft.source[:read])}")
-            canvas.trace = [
-                (
-                    "append",
-                    canvas.subwords.copy(),
-                    list(range(len(canvas.subwords) - end + start, len(canvas.subwords))),
-                )
-            ]
-        self.fits = len(canvas.subwords) <= MAX_SUBWORDS
-        return self.fits
+    def _apply(self, given: Pair, pair: Pair, variant: str, result: Refined | None) -> Pair:
+        if result is None or not result.words:
+            return given.with_tags(skip="refine:too-long" if result is None else "refine:emptied")
+        self.edits.update(deleted=result.deleted, inserted=result.inserted)
+        if self.trace:
+            for step in f"{pair.place} {variant}", *result.trace:
+                self.trace(step)
+        if result.words == pair.target_words:
+            return given
+        edited = pair.edited(result.words, result.origins, result.chunks)
+        return replace(edited, tokens=(*edited.tokens[:2], given.tokens[2]))
 
-    def end(self, step: int) -> None:
-        """The model takes each prefix for a sentence, and may close it."""
-        canvas, read = self.canvas, self.draft.ends[step][0]
-        if read < len(self.draft.source) and not ends_sentence(self.draft.source[:read]):
-            while canvas.origins[-1:] == [INSERTED] and canvas.subwords[-1] in self.vocabulary.terminal_ids:
-                canvas.delete([len(canvas.subwords) - 1])
-        for edit, subwords, positions in canvas.trace or ():
-            self.trace.append(f"{step + 1} {edit:<7} {bracketed(self.vocabulary, subwords, positions)}")
 
-    def result(self) -> Refined:
-        words, origins = self.target.read_back(self.canvas)
-        kept = sum(origin >= 0 for origin in self.canvas.origins)
-        return Refined(words, origins, len(self.target.subwords) - kept, len(self.canvas.subwords) - kept, self.trace)
+def draft_of(pair: Pair, fixed: bool = True) -> Draft:
+    """A pair without chunks is one chunk."""
+    source, target = pair.source_words, pair.target_words
+    ends = [(chunk.source[-1] + 1, chunk.target[-1] + 1) for chunk in pair.chunks or ()]
+    return Draft(source, target, ends or [(len(source), len(target))], fixed)
+
+
+def _split_as_given(block: Block, split: tuple[Mask, Mask]) -> Lines:
+    """A side that came in words goes out in words, and one that came as it was written goes out so."""
+    joined = restore_sides(block, ~split[0], ~split[1])
+    return split_sides(block if joined is block.lines else block.with_lines(joined), split)

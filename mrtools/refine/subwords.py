@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from mrtools.models.symbols import UNK
 from mrtools.models.vocabulary import Vocabulary
-from mrtools.refine.canvas import Canvas
+from mrtools.refine.canvas import INSERTED, Canvas
 from mrtools.refine.copies import copied_spans
 
 
@@ -35,35 +35,34 @@ class SplitWords:
                 protected[first + at] = at != inside[0] or protected.get(first + at, False)
         return protected
 
-    def read_back(self, canvas: Canvas) -> tuple[list[str], list[set[int]]]:
-        """The canvas's words, and for each, the words of the draft that it has subwords of."""
-        words, origins, word, owners = [], [], b"", set[int]()
-        for text, owner in (*self._spell(canvas.subwords, canvas.origins), (b" ", None)):
+    def read_back(self, canvas: Canvas) -> tuple[list[str], list[set[int]], list[int]]:
+        """The canvas's words. For each, the draft's words that it has subwords of, and its first subword's origin."""
+        words, origins, word = list[str](), list[list[int]]([[]]), b""
+        for text, origin in (*self._spell(canvas.subwords, canvas.origins), (b" ", INSERTED)):
             for number, part in enumerate(text.split(b" ")):
-                if number:
-                    if word:
-                        words.append(word.decode(errors="replace"))
-                        origins.append(owners)
-                    word, owners = b"", set()
+                if number and word:
+                    words.append(word.decode(errors="replace"))
+                    origins.append([])
+                    word = b""
                 word += part
-                if part and owner is not None:
-                    owners.add(owner)
-        return words, origins
+                origins[-1] += [origin] * bool(part)
+        owners = [{self.owners[origin] for origin in own if origin >= 0} for own in origins[:-1]]
+        return words, owners, [own[0] for own in origins[:-1]]
 
-    def _spell(self, subwords: list[int], origins: list[int]) -> Iterator[tuple[bytes, int | None]]:
-        """Text, with its word of the draft. A word that is still whole is copied, since subwords may not spell it."""
+    def _spell(self, subwords: list[int], origins: list[int]) -> Iterator[tuple[bytes, int]]:
+        """Text, with its origin. A word that is still whole is copied, since subwords may not spell it."""
         at = 0
         while at < len(subwords):
             word = self.owners[origins[at]] if origins[at] >= 0 else None
             whole = [] if word is None else list(range(*self.starts[word : word + 2]))
             if word is not None and origins[at : at + len(whole)] == whole:
-                yield self.vocabulary.spell_word(self.words[word]), word
+                yield self.vocabulary.spell_word(self.words[word]), origins[at]
                 at += len(whole)
             else:
                 text = self.vocabulary.spellings[subwords[at]]
                 # A word that has lost its start does not join the word before, unless punctuation is all it has left.
                 apart = word is not None and at and origins[at - 1] >= 0 and self.owners[origins[at - 1]] != word
-                yield b" " * bool(apart and text.decode(errors="ignore")[:1].isalnum()) + text, word
+                yield b" " * bool(apart and text.decode(errors="ignore")[:1].isalnum()) + text, origins[at]
                 at += 1
 
 

@@ -2,6 +2,8 @@
 
 import re
 
+import numpy as np
+
 from mrtools.runtime.kernels import kernel
 from mrtools.stream.column import SPACE, Bytes, Column, Ints, put_byte
 from mrtools.stream.digits import put_number
@@ -13,6 +15,10 @@ _DASH = ord("-")
 def format_orders(positions: Ints, offsets: Ints) -> Column:
     """The positions of line `i` are at `offsets[i]:offsets[i + 1]`."""
     return Column.written(len(offsets) - 1, 8 * len(positions), _format, positions, offsets)
+
+
+def format_order(positions: list[int]) -> str:
+    return format_orders(np.array(positions, np.int64), np.array([0, len(positions)])).at(0).decode()
 
 
 def parse_order(text: str, tokens: int) -> list[int] | None:

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
 from mrtools.errors import DataError
 from mrtools.runtime.parallel import ordered_map
 from mrtools.stream.block import Block, Rules
@@ -30,7 +32,7 @@ class _Entry(NamedTuple):
     start: int
     size: int
     name: str
-    numbers: Ints
+    numbers: Ints | range  # a range unless lines were dropped, so that memory does not grow with them
     rules: Rules
     dropped: int
     passed: int
@@ -51,8 +53,9 @@ class Spool:
 
     def add(self, block: Block, data: bytes) -> None:
         """Keep `data`, which is the lines of `block` or a changed form of them."""
+        numbers = block.numbers if block.dropped or not len(block) else range(block.numbers[0], block.numbers[-1] + 1)
         self._entries.append(
-            _Entry(self._write(data), len(data), block.name, block.numbers, block.rules, block.dropped, block.passed)
+            _Entry(self._write(data), len(data), block.name, numbers, block.rules, block.dropped, block.passed)
         )
 
     def rewrite(self, number: int, data: bytes) -> None:
@@ -72,5 +75,5 @@ class Spool:
 
     def _load(self, entry: _Entry) -> Block:
         lines = Lines.cut(os.pread(self._file.fileno(), entry.size, entry.start))
-        block = Block.parse(entry.name, entry.numbers, lines, entry.rules)
+        block = Block.parse(entry.name, np.array(entry.numbers, np.int64), lines, entry.rules)
         return replace(block, dropped=entry.dropped, passed=entry.passed)

@@ -41,10 +41,7 @@ def as_written(lines: Lines, field: str) -> tuple[Column, Mask]:
         return text, np.zeros(len(lines), bool)
     tokens = split_tokens(text)
     spacing, fits = read_spacing(lines, field, tokens)
-    data = np.empty(text.sizes.sum() + len(_ZERO_WIDTH_BYTES) * spacing.sizes.sum(), np.uint8)
-    offsets = np.zeros_like(tokens.offsets)
-    _apply(tokens, spacing, data, offsets)
-    return choose(fits, shield_edges(Column.packed(data[: offsets[-1]], offsets)), text), fits
+    return choose(fits, shield_edges(_spaced(tokens, spacing)), text), fits
 
 
 def restore(lines: Lines, fields: Sequence[str] = FIELDS, only: Mask | bool = True) -> Lines:
@@ -62,10 +59,28 @@ def with_target_spacing(lines: Lines, before: Lines, origins: Ints, rows: Mask) 
         return lines
     old, new = split_tokens(before.target.only(rows)), split_tokens(lines.target.only(rows))
     spacing, fits = read_spacing(before, "target", old)
+    return lines.with_tag("target-spacing", _moved(spacing, old, new, origins), rows & fits)
+
+
+def rejoin(text: str, old_words: Sequence[str], words: Sequence[str], origins: Sequence[int]) -> str:
+    """`words` with the spacing that they had as `old_words` in `text`; `origins` is as above."""
+    old, new = (split_tokens(Column.of([" ".join(own).encode()])) for own in (old_words, words))
+    spacing = _moved(describe(Column.of([text.encode()]), old), old, new, np.array(origins, np.int64))
+    return _spaced(new, spacing).at(0).decode()
+
+
+def _spaced(tokens: Tokens, spacing: Column) -> Column:
+    data = np.empty(tokens.text.sizes.sum() + len(_ZERO_WIDTH_BYTES) * spacing.sizes.sum(), np.uint8)
+    offsets = np.zeros_like(tokens.offsets)
+    _apply(tokens, spacing, data, offsets)
+    return Column.packed(data[: offsets[-1]], offsets)
+
+
+def _moved(spacing: Column, old: Tokens, new: Tokens, origins: Ints) -> Column:
     data = np.empty(2 * (spacing.sizes.sum() + len(origins)), np.uint8)
     offsets, words = np.zeros_like(new.offsets), np.empty(old.counts.max() + 2, np.int64)
     _rearrange(new, origins, spacing, CLASSES, words, data, offsets)
-    return lines.with_tag("target-spacing", Column.packed(data[: offsets[-1]], offsets), rows & fits)
+    return Column.packed(data[: offsets[-1]], offsets)
 
 
 @kernel

@@ -12,6 +12,6 @@ STUDENT = --size base --patience 60 --steps 300000 --batch-tokens 12288
 CANDIDATES =
 ADDED = all
 SCORER =
-FILTER = --allow-repeats
+FILTER = --allow-repeats --mean-of-all
 ENCODER = sentence-transformers/LaBSE
 MEASURED = 10000

@@ -12,6 +12,7 @@ import torch
 from support import refusal, shell, tag
 
 from mrtools.decode.beam import beam_search
+from mrtools.decode.incremental import IncrementalTranslator
 from mrtools.decode.logits import BATCH_CHANNELS, best
 from mrtools.decode.translator import Translator
 from mrtools.models import storage
@@ -149,6 +150,41 @@ def test_batches_on_threads_of_their_own_change_nothing(toy, monkeypatch):
         assert torch.get_num_threads() == 2
     finally:
         torch.set_num_threads(threads)
+
+
+@pytest.mark.parametrize(("kind", "k"), [("waitk", 1), ("waitk", 4), ("waitk", None), ("nmt", 3)])
+def test_word_by_word_gives_the_words_and_delays_of_a_batch(toy, kind, k):
+    translator, sources = Translator(toy.model(kind), k), [*toy.sources[:8], ["Kyōto-shi,", "hello"], ["key"]]
+    for source, expected in zip(sources, translator.translate(sources), strict=True):
+        sentence, written = IncrementalTranslator(translator), []
+        for read, word in enumerate(source, 1):
+            written += [(new, read) for new in sentence.read([word], last=read == len(source))]
+        assert written == list(zip(*expected, strict=True))
+
+
+def test_a_policy_may_go_by_the_scores(toy):
+    class Confident:
+        def __init__(self, least):
+            self.least = least
+
+        def reads(self, hypothesis):
+            return 1 + hypothesis.ahead
+
+        def writes(self, hypotheses, logits):
+            return (logits.softmax(1).amax(1) > self.least).tolist()
+
+    model, sources = toy.model("waitk"), toy.sources[:8]
+    bold, never = (Translator(model, policy=Confident(least)).translate(sources) for least in (0.5, 1))
+    assert all(set(result.delays) == {len(source)} for result, source in zip(never, sources, strict=True))
+    assert all(result.delays[0] < len(source) for result, source in zip(bold, sources, strict=True))
+
+
+def test_column_2_is_the_reference_unless_it_is_a_translation(toy):
+    toy.path("waitk")
+    line = "my farmer slept .\treordered\t\tmr:ref=original\tmr:bertscore=0.5\n"
+    for command in "mr-translate", "mr-translate | mr-translate -k 1":
+        (row,) = toy.shell(command, line).rows
+        assert (tag(row, "ref"), tag(row, "bertscore")) == ("reordered", None)
 
 
 def test_best_equals_topk():

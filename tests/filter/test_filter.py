@@ -8,7 +8,10 @@ import torch
 from support import ENVIRONMENT, line_of, refusal, shared, shell, tag
 
 from mrtools.filter.bertscore import f1_scores, load_encoder
-from mrtools.filter.repeats import stutters
+from mrtools.filter.repeats import repeat_themselves
+from mrtools.filter.stage import StreamFilter
+from mrtools.stream.block import Rules
+from mrtools.stream.files import Batch
 
 CPU = torch.device("cpu")
 
@@ -74,7 +77,7 @@ def test_the_guard_drops_only_new_repeats():
         ("a b c d a x c y b z d w a", "a b c d a x c y b z d w e", False),
     ]
     candidates, references, expected = map(list, zip(*cases, strict=True))
-    assert stutters(candidates, references) == expected
+    assert repeat_themselves(candidates, references) == expected
     text = "".join(line(candidate, reference, "0.9") for candidate, reference, _ in cases)
     assert [len(shell(f"mr-filter-bertscore {option}", text).rows) for option in ("", "--allow-repeats")] == [2, 7]
 
@@ -112,5 +115,27 @@ def test_nor_do_they_once_they_are_refined():
 def test_a_pure_reordering_repeats_nothing():
     random, words = Random(1), ["of", "the", "house", "of", "the", "king", "roof", "the"]
     candidates = [" ".join(random.sample(words, len(words))) for _ in range(200)]
-    assert not any(stutters(candidates, ["the roof of house the king of the"] * 200))
-    assert stutters(["of the house of the king roof too"], ["the roof of house the king of"]) == [False]
+    assert not any(repeat_themselves(candidates, ["the roof of house the king of the"] * 200))
+    assert repeat_themselves(["of the house of the king roof too"], ["the roof of house the king of"]) == [False]
+
+
+def test_the_papers_mean_counts_every_pair():
+    text = line("b a", "a b", "0.7") + line("b a", "a b", "0.8") + line("a b", "a b", "1")
+    assert [len(shell(f"mr-filter-bertscore {option}", text).rows) for option in ("", "--mean-of-all")] == [2, 1]
+
+
+def test_any_scorer_and_guard_of_pairs_fit_the_stream():
+    class Copies:
+        name = "copying the source"
+
+        def score(self, pairs):
+            return [len(pair.target) / len(pair.source) for pair in pairs]
+
+        def rejects(self, pairs):
+            return [pair.target == pair.source for pair in pairs]
+
+    text = "".join(f"four\t{target}\t\tmr:ref=r\n" for target in ("x", "four", "vier"))
+    stage = StreamFilter(Copies(), [Copies()])
+    outputs = list(stage.select([Batch("test", 1, text.encode())], Rules(needs="ref"), None))
+    assert b"".join(output.data for output in outputs) == b"four\tvier\t\tmr:ref=r\tmr:bertscore=1.0000\n"
+    assert outputs[-1].tally == {"too low": 1, "copying the source": 1, "kept": 1}

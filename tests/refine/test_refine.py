@@ -3,12 +3,14 @@
 import math
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from random import Random
 
 import numpy as np
 import pytest
 import sample
 import torch
+from rapidfuzz.distance import LCSseq
 from support import block_of, chunked, links_of, refusal, reordered, rows_of, shell, tag
 
 from mrtools.chunk.aware import Aware
@@ -17,10 +19,14 @@ from mrtools.models.model import build
 from mrtools.models.symbols import BOS, EOS, UNK
 from mrtools.models.transformer import causal_mask, prefix_mask
 from mrtools.models.vocabulary import Vocabulary
+from mrtools.refine.chunkwise import Draft, refine_drafts
 from mrtools.refine.editor import Editor
 from mrtools.refine.fusion import AutoregressiveFusion
-from mrtools.refine.levenshtein import Draft, Refiner
-from mrtools.refine.stage import _drafts, refine_block
+from mrtools.refine.levenshtein import LevenshteinRefiner, draft_of
+from mrtools.refine.stage import refine_stream
+from mrtools.stream.block import Rules
+from mrtools.stream.files import Batch
+from mrtools.text.pairs import read_pairs
 from mrtools.train.corpus import Corpus
 from mrtools.train.levenshtein_task import LevenshteinTask
 
@@ -34,7 +40,7 @@ def stream(known):
 
 @pytest.fixture(scope="module")
 def drafts(stream):
-    return list(_drafts(block_of(stream, shows_chunks=True)).values())
+    return list(map(draft_of, read_pairs(block_of(stream))))
 
 
 def restless(model, seed=3):
@@ -49,13 +55,13 @@ def restless(model, seed=3):
 
 def test_a_tiny_model_mends_the_toy_language(toy):
     random, pairs = Random(0), [[side.split() for side in line.split("\t")] for line in toy.lines[3000:]]
-    refiner = Refiner(Editor(toy.model("nat")))
+    refine = partial(refine_drafts, Editor(toy.model("nat")))
 
     def share_restored(spoil):
         spoilt = [
             spoil(target, random.choice([at for at, w in enumerate(target) if w in PARTICLES])) for _, target in pairs
         ]
-        found = refiner.refine([Draft(x, y, [(len(x), len(y))]) for (x, _), y in zip(pairs, spoilt, strict=True)])
+        found = refine([Draft(x, y, [(len(x), len(y))]) for (x, _), y in zip(pairs, spoilt, strict=True)])
         return np.mean([result.words == target for result, (_, target) in zip(found, pairs, strict=True)])
 
     assert share_restored(lambda words, at: words) > 0.9
@@ -63,10 +69,20 @@ def test_a_tiny_model_mends_the_toy_language(toy):
     assert share_restored(lambda words, at: words[: at + 1] + words[at:]) > 0.8
 
 
+def test_refining_keeps_the_order_of_the_draft(toy, drafts):
+    nouns = {japanese for _, japanese in sample.PEOPLE + sample.THINGS + sample.PLACES + sample.DAYS}
+    verbs = {japanese for _, japanese in sample.ACTIONS + sample.DEEDS + sample.REPORTS}
+    results = refine_drafts(Editor(toy.model("nat")), [draft._replace(fixed=False) for draft in drafts])
+    assert any(result.words != draft.target for result, draft in zip(results, drafts, strict=True))
+    for result, draft in zip(results, drafts, strict=True):
+        before, after = ([word for word in words if word in nouns | verbs] for words in (draft.target, result.words))
+        assert LCSseq.similarity(before, after) >= len(before) - 1
+
+
 def test_refining_leaves_a_moved_verb_where_the_draft_has_it(toy, drafts):
     verbs = {japanese for _, japanese in sample.ACTIONS + sample.DEEDS + sample.REPORTS}
     moved = [draft._replace(fixed=False) for draft in drafts if draft.target[-2] not in verbs]
-    results = Refiner(Editor(toy.model("nat"))).refine(moved)
+    results = refine_drafts(Editor(toy.model("nat")), moved)
     assert sum(result.words != draft.target for result, draft in zip(results, moved, strict=True)) > 10
     # To move a word, the model would have to delete it and insert it anew.
     stayed = [
@@ -132,7 +148,7 @@ def test_batched_refining_equals_the_plain_algorithm(toy, drafts, fixed, kind, a
         [draft._replace(fixed=fixed) for draft in drafts[:10]],
     )
     for nat in toy.model("nat"), restless(toy.model("nat")):
-        found = Refiner(Editor(nat, rounds, at and AutoregressiveFusion(at, alpha, k))).refine(own)
+        found = refine_drafts(Editor(nat, rounds, at and AutoregressiveFusion(at, alpha, k)), own)
         assert [" ".join(result.words) for result in found] == [
             plain_refine(nat, draft, rounds, at, alpha, k) for draft in own
         ]
@@ -140,12 +156,14 @@ def test_batched_refining_equals_the_plain_algorithm(toy, drafts, fixed, kind, a
 
 
 def test_later_source_changes_nothing_that_a_fixed_prefix_has_written(toy, drafts):
-    refiner = Refiner(
-        Editor(restless(toy.model("nat")), fusion=AutoregressiveFusion(toy.model("waitk"), 0.5, 30)), tracing=True
+    refine = partial(
+        refine_drafts,
+        Editor(restless(toy.model("nat")), fusion=AutoregressiveFusion(toy.model("waitk"), 0.5, 30)),
+        tracing=True,
     )
     long = [draft for draft in drafts if len(draft.ends) > 2]
     other = [d._replace(source=d.source[: d.ends[1][0]] + ["key"] * (len(d.source) - d.ends[1][0])) for d in long]
-    results = list(zip(refiner.refine(long), refiner.refine(other), strict=True))
+    results = list(zip(refine(long), refine(other), strict=True))
     for one, two in results:
         assert [step for step in one.trace if step[0] in "12"] == [step for step in two.trace if step[0] in "12"]
         written = next(step for step in one.trace if step.startswith("3 append")).removeprefix("3 append").split("[")[0]
@@ -156,16 +174,14 @@ def test_later_source_changes_nothing_that_a_fixed_prefix_has_written(toy, draft
 def test_unknown_text_survives_any_editing(toy):
     words = ["ＡＢ", "①", "½", "😀é", "▁"]
     for seed in range(5):
-        (result,) = Refiner(Editor(restless(toy.model("nat"), seed), 2)).refine(
-            [Draft(["a"] * 30, words, [(30, 5)], False)]
+        (result,) = refine_drafts(
+            Editor(restless(toy.model("nat"), seed), 2), [Draft(["a"] * 30, words, [(30, 5)], False)]
         )
         assert [word for own in result.words for word in words if own.startswith(word)] == words
     # With a dictionary of whole words, an unknown one is <unk>, and must not be taken for a slot.
     model = restless(toy.model("nat"))
     whole = Vocabulary(dictionary="".join(f"w{number}\n" for number in range(len(model.target) - 4)).encode())
-    (result,) = Refiner(Editor(replace(model, target=whole))).refine(
-        [Draft(["a"] * 9, ["w1", "Kyōto", "w2"], [(9, 3)])]
-    )
+    (result,) = refine_drafts(Editor(replace(model, target=whole)), [Draft(["a"] * 9, ["w1", "Kyōto", "w2"], [(9, 3)])])
     assert result.words.count("Kyōto") == 1 and result.inserted
 
 
@@ -175,7 +191,7 @@ def test_names_that_the_source_has_are_not_mangled(toy):
     nat = replace(nat, target=nat.source)  # knows Latin letters, in several subwords
     nat.network.architecture = replace(nat.network.architecture, target_symbols=len(nat.target))
     drafts = [Draft(source * 4, target, [(20, 6)])]
-    texts = [" ".join(Refiner(Editor(restless(nat, seed), 2)).refine(drafts)[0].words) for seed in range(6)]
+    texts = [" ".join(refine_drafts(Editor(restless(nat, seed), 2), drafts)[0].words) for seed in range(6)]
     assert all(text.count("bookstation") == text.count("2027") == 2 for text in texts)
     assert not all("parkdoctor" in text for text in texts)
 
@@ -207,14 +223,56 @@ def test_the_labels_turn_each_draft_into_its_target(toy, noise):
     assert task.loss(model.network, examples, None).isfinite()
 
 
+def refined(refiner, text):
+    outputs = refine_stream(refiner, [Batch("test", 1, text.encode())], Rules("refine", needs="order"))
+    return rows_of(b"".join(output.data for output in outputs).decode())
+
+
 def test_words_inherit_links_and_other_columns_stay(toy):
-    line = "my farmer slept .\t私の 私の 農家 眠った 。\t0-0 1-2 2-3 3-4\tid\tmr:chunks=0-3:0-4\tmr:variant=a\n"
-    block = block_of(line + "a\t\n" + "a\t" + "\u3000" * 400 + "\n", stage="refine", shows_chunks=True)
-    rows = rows_of(refine_block(Refiner(Editor(toy.model("nat"))), block, ["fixed", "free"]).lines.to_bytes().decode())
+    line = "my farmer slept .\t私の 私の 農家 眠った 。\t0-0 1-2 2-3 3-4\tid\tmr:chunks=0-3:0-4\tmr:variant=a"
+    refiner = LevenshteinRefiner(Editor(toy.model("nat")), ["fixed", "free"])
+    rows = refined(refiner, f"{line}\tmr:bertscore=0.5\na\t\na\t" + "\u3000" * 400 + "\n")
     assert rows[0][1] == "私の 農家 は 眠った 。"
     assert links_of(rows[0][2]) - {(0, 0)} == {(1, 1), (2, 3), (3, 4)}
-    assert rows[0][3:] == ["id", "mr:variant=a,fixed", "mr:ref=私の 私の 農家 眠った 。"]
+    assert rows[0][3:] == ["id", "mr:chunks=0-3:0-4", "mr:variant=a,fixed", "mr:ref=私の 私の 農家 眠った 。"]
     assert [tag(row, "skip") for row in rows] == [None] * 2 + ["refine:empty"] * 2 + ["refine:too-long"] * 2
+
+
+@pytest.mark.parametrize("prefix", ["fixed", "free"])
+def test_chunks_and_the_order_survive_refining(toy, stream, prefix):
+    before = read_pairs(block_of(stream))
+    for model in toy.model("nat"), restless(toy.model("nat")):
+        rows = refined(LevenshteinRefiner(Editor(model), [prefix]), stream)
+        after = read_pairs(block_of("".join("\t".join(row) + "\n" for row in rows), needs="chunks"))
+        assert sum(old.target != new.target and len(new.chunks) > 1 for old, new in zip(before, after, strict=True)) > 5
+        for old, new in zip(before, after, strict=True):
+            assert [at for chunk in new.chunks for at in chunk.target] == list(range(len(new.target_words)))
+            assert {chunk.source[-1] for chunk in new.chunks} <= {chunk.source[-1] for chunk in old.chunks}
+            assert len(new.order) == len(new.target_words)
+            if model.delete_margin > 1:  # the trained one, which edits whole words
+                assert all(
+                    at < 0 or new.ref_words[at] in word for at, word in zip(new.order, new.target_words, strict=True)
+                )
+                for chunk in new.chunks:
+                    assert all(
+                        s <= chunk.source[-1]
+                        for s, t in new.links
+                        if t in chunk.target and t != new.chunks[-1].target[-1]
+                    )
+
+
+def test_any_refiner_of_pairs_fits_the_stream():
+    class Doubler:
+        variants = ("only",)
+
+        def refine(self, pairs):
+            return [
+                pair.edited([*pair.target_words[:1], *pair.target_words], [{0}, {0}, {1}], [0, 0, 1]) for pair in pairs
+            ]
+
+    (row,) = refined(Doubler(), "a b\t雨 だ\t0-0 1-1\tid\tmr:chunks=0:0 1:1\tmr:target-spacing=ww\n")
+    assert row[:5] == ["a b", "雨 雨 だ", "0-0 0-1 1-2", "id", "mr:chunks=0:0-1 1:2"]
+    assert (tag(row, "target-spacing"), tag(row, "ref"), tag(row, "ref-spacing")) == ("www", "雨 だ", "ww")
 
 
 def test_the_papers_options_work_as_typed(toy, stream):
@@ -233,6 +291,7 @@ def test_what_mr_refine_refuses(toy, known, tmp_path):
     assert "run mr-reorder first" in refusal(
         f"mr-refine --nat {nat}", chunked(known[: known.index("\n") + 1], Aware(2, 2)), cwd=tmp_path
     )
+    assert "cannot wait for --at-k" in refusal(f"mr-refine --nat {nat} --alpha 0.5 --at {toy.path('nmt')} --at-k 3")
     model = toy.model("waitk")
     symbols = "".join(f"{symbol}\n" for symbol in model.target.symbols[:3:-1]).encode()
     storage.save(replace(model, target=replace(model.target, dictionary=symbols)), tmp_path / "models/waitk")

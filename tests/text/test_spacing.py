@@ -47,7 +47,7 @@ def test_real_text_comes_back_after_reordering(code):
         ("Hello, world!", "0-2 1-0", "world, Hello!"),
         ("「猫」が走る。", "0-4 1-0 1-3", "走る「猫」が。"),
         ("使用 Python 编程。", "0-2 1-0 1-1", "编程使用 Python。"),
-        ("使用 Python 编程。", "0-1 1-0 1-2", "Python 使用编程。"),
+        ("使用 Python 编程。", "0-1 1-0", "Python 编程使用。"),
     ],
 )
 def test_moved_words_keep_their_spacing(target, links, expected):

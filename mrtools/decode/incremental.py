@@ -1,0 +1,27 @@
+"""Translating one sentence while its words arrive."""
+
+from collections.abc import Sequence
+
+from mrtools.decode.translator import Translator
+from mrtools.models.symbols import MAX_SUBWORDS
+
+
+class IncrementalTranslator:
+    """It writes the words that `Translator.translate` would, each as soon as it is complete."""
+
+    def __init__(self, translator: Translator) -> None:
+        self._translator, self._search = translator, translator.start(1)
+        self._source: list[int] = []
+        self._written = 0
+
+    def read(self, words: Sequence[str], last: bool = False) -> list[str]:
+        """The target words that these further source words allow. After the `last` ones, all that are left."""
+        self._source += (subword for word in self._translator.split_sources([words])[0] for subword in word)
+        if not 0 < len(self._source) <= MAX_SUBWORDS:
+            return []
+        self._search.advance([self._source], last)
+        (hypothesis,) = self._search.hypotheses
+        complete = self._translator.model.target.words(hypothesis.subwords, hypothesis.finished)
+        new = [word for word, _ in complete][self._written :]
+        self._written += len(new)
+        return new

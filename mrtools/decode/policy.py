@@ -1,0 +1,38 @@
+"""Read/write policies: how much of the source a translation reads before each target subword."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Protocol
+
+from torch import Tensor
+
+from mrtools.models.symbols import POSITIONS
+from mrtools.waitk import window
+
+
+@dataclass(slots=True)
+class Hypothesis:
+    subwords: list[int] = field(default_factory=list)
+    reads: list[int] = field(default_factory=list)  # the source subwords read for each subword, and at last for </s>
+    ahead: int = 0  # how often it has read one more subword instead of writing
+    finished: bool = False
+
+
+class Policy(Protocol):
+    def reads(self, hypothesis: Hypothesis) -> int:
+        """The source subwords to have read before the next one is scored. It must grow with `ahead`."""
+
+    def writes(self, hypotheses: Sequence[Hypothesis], logits: Tensor) -> Sequence[bool]:
+        """For each, given its row of `logits`, whether to write or to read on. Once all is read, it writes anyway."""
+
+
+class WaitK:
+    def __init__(self, k: int | None, rate: Fraction) -> None:
+        self._window = window(k, rate, POSITIONS, POSITIONS)
+
+    def reads(self, hypothesis: Hypothesis) -> int:
+        return self._window[len(hypothesis.subwords)] + hypothesis.ahead
+
+    def writes(self, hypotheses: Sequence[Hypothesis], logits: Tensor) -> Sequence[bool]:
+        return [True] * len(hypotheses)

@@ -1,0 +1,40 @@
+"""Translating a stream."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Protocol
+
+from mrtools.stream.block import Rules
+from mrtools.stream.checks.swaps import SwapCheck
+from mrtools.stream.files import Batch, smaller
+from mrtools.stream.output import Output, lines_read
+from mrtools.stream.reader import read_blocks
+from mrtools.text.pair import Pair
+from mrtools.text.pairs import read_pairs, write_pairs
+
+_BATCH_BYTES = 1 << 18
+
+
+class Translates(Protocol):
+    def translate_pairs(self, pairs: Sequence[Pair]) -> list[Pair]:
+        """Each with its translation as the target and the tag `delays`, or else with the tag `skip`."""
+
+
+def translate_stream(
+    translator: Translates, batches: Iterable[Batch], rules: Rules, swaps: SwapCheck | None = None
+) -> Iterator[Output]:
+    """Column 2 moves to `mr:ref`. Only lines that were malformed are left as they are."""
+    for block in read_blocks(smaller(batches, _BATCH_BYTES), rules):
+        if swaps:
+            swaps.add(block)
+        given, rows = read_pairs(block), (~block.malformed).nonzero()[0].tolist()
+        # A translation is no reference for the next one.
+        sources = [
+            pair.with_ref() if block.lines.width[row] > 1 and (pair.ref is None or "delays" not in pair.tags) else pair
+            for row in rows
+            for pair in [given[row]]
+        ]
+        found = dict(zip(rows, translator.translate_pairs(sources), strict=True))
+        lines = write_pairs(block.lines, given, [found.get(row, pair) for row, pair in enumerate(given)])
+        too_long = sum(pair.tags.get("skip") == "translate:too-long" for pair in found.values())
+        words = sum(len(pair.tags["delays"].split()) for pair in found.values())
+        yield Output(lines.to_bytes(), lines_read(block, too_long=too_long, words=words))

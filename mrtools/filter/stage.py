@@ -1,0 +1,74 @@
+"""The filter's two passes over a stream: give each candidate its score, then keep those that score well enough."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from mrtools.filter.selection import TAG, CandidateScorer, Guard, is_unchanged, score_of, score_pairs, verdicts
+from mrtools.stream.block import Block, Rules
+from mrtools.stream.files import Batch, smaller
+from mrtools.stream.lines import Lines
+from mrtools.stream.output import Output, tally_of
+from mrtools.stream.reader import read_blocks
+from mrtools.stream.spool import Spool
+from mrtools.text.pair import Pair
+from mrtools.text.pairs import read_pairs, write_pairs
+
+_BATCH_BYTES = 1 << 18  # an encoder's vectors for so much text take about 200 MB
+
+
+@dataclass
+class StreamFilter:
+    """Reads the stream with `Rules(needs="ref")`."""
+
+    scorer: CandidateScorer
+    guards: Sequence[Guard] = ()
+    again: bool = False  # score the lines that have a score too
+    mean_of_all: bool = False  # also of the pairs that were not reordered
+    _total: Fraction = Fraction(0)
+    _count: int = 0
+
+    @property
+    def mean(self) -> Fraction | None:
+        return self._total / self._count if self._count else None
+
+    def score(self, batches: Iterable[Batch], rules: Rules) -> Iterator[Output]:
+        for block in read_blocks(smaller(batches, _BATCH_BYTES), rules):
+            lines, _, tally = self._score(block)
+            yield Output(lines.to_bytes(), tally)
+
+    def select(self, batches: Iterable[Batch], rules: Rules, least: Fraction | None) -> Iterator[Output]:
+        """Keep what reaches `least`, or else the mean, for which the lines wait on disk. Skipped lines pass."""
+        with closing(Spool()) as spool:
+            for block in read_blocks(smaller(batches, _BATCH_BYTES), rules):
+                lines, pairs, tally = self._score(block)
+                if least is None:
+                    spool.add(block, lines.to_bytes())
+                yield Output(b"", tally) if least is None else self._select(lines, pairs, least, tally)
+            yield from spool.map(lambda b: self._select(b.lines, read_pairs(b), self.mean or Fraction(0), Counter()), 1)
+
+    def _score(self, block: Block) -> tuple[Lines, list[Pair], Counter[str]]:
+        # An empty output is a bad candidate, whatever stage gave up on it.
+        lost = (block.target.counts == 0) & (block.lines.tag("ref")[0].sizes > 0) & ~block.malformed
+        rows, given = np.flatnonzero(block.workable | lost).tolist(), read_pairs(block)
+        scored = dict(zip(rows, score_pairs([given[row] for row in rows], self.scorer, self.again), strict=True))
+        pairs = [scored[row] if row in scored else pair.with_tags(**{TAG: None}) for row, pair in enumerate(given)]
+        lines = block.lines.with_tag("skip", b"filter:empty", block.empty & ~lost)
+        lines = write_pairs(lines.with_tag("skip", b"filter:too-long", block.too_long), given, pairs)
+        counted = [pair for pair in pairs if TAG in pair.tags and (self.mean_of_all or not is_unchanged(pair))]
+        self._total, self._count = self._total + sum(map(score_of, counted)), self._count + len(counted)
+        tally = tally_of(block)
+        tally.subtract({"empty": int((block.empty & lost).sum()), "tagged": int((block.skipped & lost).sum())})
+        tally.update(too_long=sum(TAG not in pair.tags for pair in scored.values()))
+        return lines, pairs, tally
+
+    def _select(self, lines: Lines, pairs: list[Pair], least: Fraction, tally: Counter[str]) -> Output:
+        rows, keep = [row for row, pair in enumerate(pairs) if TAG in pair.tags], np.ones(len(pairs), bool)
+        for row, reason in zip(rows, verdicts([pairs[row] for row in rows], least, self.guards), strict=True):
+            keep[row] = reason is None
+            tally[reason or ("unchanged" if is_unchanged(pairs[row]) else "kept")] += 1
+        return Output(lines.take(keep).to_bytes(), tally)
