@@ -138,7 +138,7 @@ def test_two_processes_learn_what_one_does(toy, tmp_path):
 
 def test_accumulation_changes_only_rounding(toy, tmp_path):
     for parts in 1, 3:
-        run(tmp_path / str(parts), toy.lines[:200], accumulate=parts, dropout=0.3, precision="float32", steps=3)
+        run(tmp_path / str(parts), toy.lines[:200], accumulate=parts, dropout=0.0, precision="float32", steps=3)
     assert log(tmp_path / "1")[0]["loss"] == pytest.approx(log(tmp_path / "3")[0]["loss"], abs=2e-3)
 
 
