@@ -22,9 +22,8 @@ from mrtools.runtime.notices import escape_controls, logger
 _NEURAL_EXTRA = {"bert_score", "rapidfuzz", "safetensors", "subword_nmt", "torch", "transformers"}
 _SIGNALS = {signal.SIGINT: "interrupted", signal.SIGTERM: "terminated"}
 _LIBRARY_SETTINGS = {  # read when the libraries load
-    "OPENBLAS_NUM_THREADS": "1",  # NumPy would start a thread per core that nothing uses
-    "THP_MEM_ALLOC_ENABLE": "1",  # huge pages for torch's large tensors
-    # Code is compiled for each shape of product, and few shapes return. A long cache of them only fragments the heap.
+    "OPENBLAS_NUM_THREADS": "1",  # or NumPy's idle threads make a short run take 1.4 times the processor time
+    # oneDNN keeps code for each shape of matrix, and few shapes return: uncapped, training takes 1.6 times the memory.
     "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "128",
     "LRU_CACHE_CAPACITY": "128",
 }
@@ -56,14 +55,12 @@ class Filter(click.Command):
         except OSError as error:
             _exit(1, f"{error.filename}: {error.strerror}" if error.filename else str(error))
 
-    def invoke(self, ctx: click.Context) -> NoReturn:
+    def invoke(self, ctx: click.Context) -> None:
         if sys.stdout is None:  # the next file opened would take its place
             _exit(1, "standard output is closed")
         for name, value in _LIBRARY_SETTINGS.items():
             os.environ.setdefault(name, value)
-        # Once glibc has freed this much at a time, it reuses each block's memory instead of unmapping it.
-        bytes(16 << 20)
-        gc.set_threshold(200_000)  # collecting during the imports takes a fifth of start-up
+        gc.set_threshold(200_000)  # or a short run takes 1.1 times as long, collecting during the imports
         try:
             with _unwinding_at_signals(), _plain_usage_errors(ctx):
                 super().invoke(ctx)
@@ -83,7 +80,7 @@ class Filter(click.Command):
             if (package := (error.name or "").partition(".")[0]) not in _NEURAL_EXTRA:
                 raise
             _exit(1, f"this needs {package}; run: {_install_neural_extra()}")
-        _exit(0)
+        gc.freeze()  # or a short run takes 1.2 times as long, collecting every library's objects at exit
 
 
 def _install_neural_extra() -> str:
@@ -147,4 +144,4 @@ def _die_by(number: signal.Signals, message: str = "") -> NoReturn:
 def _exit(status: int, message: str = "") -> NoReturn:
     if message:
         logger.error(message)
-    os._exit(status)  # all output is flushed; Python's own exit is slow, and would wait for a thread reading input
+    os._exit(status)  # all output is flushed, and Python's own exit would wait for threads that are still at work

@@ -2,6 +2,7 @@
 
 import bz2
 import os
+import pstats
 import pty
 import re
 import select
@@ -95,6 +96,18 @@ def test_the_ends_of_a_pipe(command, tmp_path):
     assert refusal(f"{command} in missing", cwd=tmp_path).endswith(": missing: No such file or directory")
     assert refusal(f"{command} .").endswith(": .: Is a directory")
     assert shell(command).out == ""
+
+
+def test_a_command_can_be_profiled(tmp_path):
+    assert shell(f"python -m cProfile -o out {ROOT}/bin/mr-chunk", LINE, cwd=tmp_path).out.startswith("a b\t")
+    assert "write_outputs" in pstats.Stats(str(tmp_path / "out")).get_stats_profile().func_profiles
+
+
+def test_a_command_that_needs_no_more_input_ends_while_the_pipe_is_open():
+    process = subprocess.Popen(["mr-show", "-n", "1"], env=ENVIRONMENT, stdin=subprocess.PIPE, bufsize=0)
+    with process.stdin:
+        process.stdin.write(LINE.encode())
+        assert process.wait(200) == 0
 
 
 def test_closed_and_full_standard_streams():
