@@ -117,6 +117,7 @@ def run_training(
     progress = show_progress if distributed.is_main else no_progress
     rules = Rules("train", "drop" if on_error == "pass" else on_error)  # there is no output to pass a line on to
     corpus, outcome = train(request, batches, dev_batches, distributed, rules, progress)
+    distributed.close()
     held_out = [f"{corpus.tally['held_out']:,} held out"] if corpus.tally["held_out"] else []
     close_with(corpus.tally, *held_out, counted(outcome.step, "step"), _scores(outcome), f"saved in {request.output}")
 

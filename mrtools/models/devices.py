@@ -1,11 +1,9 @@
 """Where neural work runs, and in which precision."""
 
-import ctypes
 import os
 import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import torch
 
@@ -20,7 +18,6 @@ def choose_device(name: str | None = None, threads: int | None = None) -> torch.
     """The named device, or the best one present. torch gets `threads`, but no more than there are cores."""
     usual = torch.get_num_threads() if "OMP_NUM_THREADS" in os.environ else usable_cores()  # torchrun sets it
     torch.set_num_threads(min(threads or usual, usable_cores()))
-    _keep_freed_memory()
     if name is None:
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]?))?", name):
@@ -53,14 +50,6 @@ def _use_threads(count: int) -> None:
     torch.set_num_threads(count)
 
 
-def _keep_freed_memory() -> None:
-    """glibc hands large blocks back to the system, and every step would then fault its tensors in anew."""
-    trim_threshold, mmap_threshold = -1, -3
-    with suppress(AttributeError):  # another C library
-        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
-        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
-
-
 def choose_precision(name: str, device: torch.device, width: int) -> torch.dtype:
     """`auto` is the faster one. In a model under 256 wide, bfloat16 costs more than it saves."""
     if name == "auto":
@@ -72,5 +61,16 @@ def has_bf16(device: torch.device) -> bool:
     """In hardware. Emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    features = torch.cpu.get_capabilities()
-    return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+    return (
+        has_avx512() and bool(torch.cpu.get_capabilities().get("avx512_bf16")) and not _limited("AVX512_CORE(_VNNI)?")
+    )
+
+
+def has_avx512() -> bool:
+    """Unless the user holds torch (by ATEN_CPU_CAPABILITY), oneDNN or MKL to older instructions."""
+    return torch.backends.cpu.get_cpu_capability() == "AVX512" and not _limited("SSE.*|AVX|AVX2.*")
+
+
+def _limited(levels: str) -> bool:
+    names = "ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA", "MKL_ENABLE_INSTRUCTIONS"
+    return any(re.fullmatch(levels, os.environ.get(name, "").upper()) for name in names)

@@ -5,15 +5,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
-# torch gives float32 products to MKL, which runs at half of oneDNN's speed on AMD's processors with AVX-512.
-_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()
+from mrtools.models.devices import has_avx512
+
+# torch gives float32 to MKL, which is slow on AMD's AVX-512: training takes 1.7 times as long, translating 1.25 times.
+_ONEDNN = has_avx512() and "AMD" in torch.cpu.get_capabilities()["cpu_name"] and torch.backends.mkldnn.is_available()
 # oneDNN compiles code for each new shape, which a small multiplication does not repay.
 _FEWEST_WEIGHTS, _FEWEST_OPERATIONS = 1 << 16, 1 << 22
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     large = weight.numel() >= _FEWEST_WEIGHTS and x.numel() * len(weight) >= _FEWEST_OPERATIONS
-    if not (_ONEDNN and large and x.is_cpu and x.dtype == torch.float32):
+    if not (_ONEDNN and large and x.is_cpu and x.dtype == torch.float32) or torch.is_autocast_enabled("cpu"):
         return torch.nn.functional.linear(x, weight, bias)
     if torch.is_grad_enabled():
         return _OneDnnLinear.apply(x, weight, bias)  # type: ignore[no-untyped-call]

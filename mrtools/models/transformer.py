@@ -18,7 +18,7 @@ from mrtools.models.attention import attend
 from mrtools.models.linear import linear
 from mrtools.models.symbols import PAD, POSITIONS
 
-Dropout = Callable[[Tensor], Tensor]  # gives the factors to multiply a tensor by
+Dropout = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ class Layer(nn.Module):
 
         def residual(x: Tensor, norm: nn.LayerNorm, branch: Callable[[Tensor], Tensor]) -> Tensor:
             change = branch(norm(x) if self.stack.pre_norm else x)
-            x = torch.addcmul(x, change, dropout(change)) if dropout else x + change
+            x = x + (dropout(change) if dropout else change)
             return x if self.stack.pre_norm else norm(x)
 
         def feed_forward(x: Tensor) -> Tensor:
@@ -205,7 +205,8 @@ class Transformer(nn.Module):
         places = _sinusoids(width, table.device, table.dtype) if learnt is None else learnt
         x = places[: tokens.shape[1]] if positions is None else places[positions]
         x = x.add(functional.embedding(tokens, table), alpha=math.sqrt(width))
-        return x * dropout(x) if dropout else x
+        x = x.bfloat16() if torch.is_autocast_enabled(x.device.type) else x  # or every layer would convert it
+        return dropout(x) if dropout else x
 
 
 @lru_cache

@@ -2,11 +2,12 @@
 
 import os
 from datetime import timedelta
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 import torch.distributed as distributed
 from torch import Tensor
+from torch.nn.parallel import DistributedDataParallel
 
 from mrtools.errors import DataError
 from mrtools.models.devices import choose_device
@@ -43,6 +44,14 @@ class Distributed:
     def is_main(self) -> bool:
         """The main process alone validates, and reads and writes the model's folder."""
         return self.rank == 0
+
+    def wrap(self, module: torch.nn.Module) -> Any:
+        # A task need not use every head. This option also fixes the order of sums, which exact resuming needs.
+        return DistributedDataParallel(module, find_unused_parameters=True) if self.size > 1 else module
+
+    def close(self) -> None:
+        if self.size > 1:
+            distributed.destroy_process_group()
 
     def add_up(self, tensor: Tensor) -> None:
         if self.size > 1:

@@ -1,27 +1,31 @@
-"""Dropout masks as windows on one random pattern. Drawing each anew is slow on a CPU."""
+"""Dropout that follows from the seed, the step and the first row, so that a checkpoint holds no random state."""
 
-from collections.abc import Callable
+from functools import lru_cache, partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from mrtools.models.transformer import Dropout
+
 _PERIOD = 1_000_003  # a prime, so that no two rows of a tensor line up on it
 
 
-class Masks:
-    def __init__(self, share: float, seed: int, like: Tensor) -> None:
-        kept = np.random.default_rng(seed).random(_PERIOD) >= share
-        self._pattern, self._seed = torch.from_numpy(kept / (1 - share)).to(like), seed
+def seeded_dropout(share: float, seed: int, step: int, first_row: int, device: torch.device) -> Dropout:
+    random = np.random.default_rng([seed, step, first_row, _PERIOD])
+    if device.type != "cpu" or not torch.is_autocast_enabled("cpu"):
+        torch.manual_seed(random.integers(1 << 62))
+        return partial(torch.nn.functional.dropout, p=share)
 
-    def at(self, step: int, first_row: int) -> Callable[[Tensor], Tensor]:
-        """For a step's rows from `first_row` on. A row's masks do not depend on how the batch is shared out."""
-        random = np.random.default_rng([self._seed, step, _PERIOD])
+    def dropout(x: Tensor) -> Tensor:
+        # Masks are windows on one random pattern: in bfloat16 on a CPU, a step with torch's takes 1.1 times as long.
+        start = random.integers(_PERIOD)
+        return x * _pattern(share, seed, x.numel() // _PERIOD + 2)[start : start + x.numel()].view(x.shape)
 
-        def mask(x: Tensor) -> Tensor:
-            start = (int(random.integers(_PERIOD)) + first_row * (x.numel() // len(x))) % _PERIOD
-            if start + x.numel() > len(self._pattern):
-                self._pattern = self._pattern[:_PERIOD].repeat(x.numel() // _PERIOD + 2)
-            return self._pattern[start : start + x.numel()].view(x.shape)
+    return dropout
 
-        return mask
+
+@lru_cache(4)
+def _pattern(share: float, seed: int, periods: int) -> Tensor:
+    kept = np.random.default_rng(seed).random(_PERIOD) >= share
+    return torch.from_numpy(kept / (1 - share)).bfloat16().repeat(periods)

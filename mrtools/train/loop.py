@@ -4,6 +4,7 @@ import copy
 import math
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from itertools import pairwise
 from typing import Any, Protocol
@@ -21,7 +22,7 @@ from mrtools.stream.column import Ints
 from mrtools.train.batches import Batches
 from mrtools.train.corpus import Corpus
 from mrtools.train.distributed import Distributed
-from mrtools.train.dropout import Masks
+from mrtools.train.dropout import seeded_dropout
 from mrtools.train.optimiser import Optimiser
 from mrtools.train.settings import Plan
 from mrtools.train.workspace import TrainState, Workspace
@@ -55,22 +56,33 @@ class Outcome(TrainState):
     unedited_bleu: float | None = None
 
 
+class _Objective(torch.nn.Module):
+    """A task's loss as the one `forward` that DistributedDataParallel needs."""
+
+    def __init__(self, task: Task, network: Transformer) -> None:
+        super().__init__()
+        self.task, self.network = task, network
+
+    def forward(self, examples: list[Tensor], dropout: Dropout | None) -> Tensor:
+        return self.task.loss(self.network, examples, dropout)
+
+
 class Trainer:
-    """The task's network holds the moving average of the weights. A copy in the working precision does the learning."""
+    """The task's network holds the moving average of the weights. A copy of it does the learning."""
 
     def __init__(
         self, task: Task, batches: Batches, plan: Plan, distributed: Distributed, precision: torch.dtype, parts: int
     ) -> None:
-        """Each process takes its share of a batch in `parts`, which changes memory use and not the result."""
+        """Each process takes its share of a batch in `parts`, and accumulates their gradients."""
         self.task, self.batches, self.plan, self.distributed, self.parts = task, batches, plan, distributed, parts
         network = task.model.network.to(distributed.device)
-        self.optimiser = optimiser = Optimiser(network)
-        self.working_weights = optimiser.weights.to(precision)
-        self.worker: Transformer = copy.deepcopy(network)
-        self.worker.load_state_dict(optimiser.views(self.working_weights), assign=True)
-        network.load_state_dict(optimiser.views(optimiser.mean), assign=True)
-        self.masks = Masks(plan.dropout, plan.seed, self.working_weights) if plan.dropout else None
-        self._gradients = optimiser.views(optimiser.gradients)
+        self.optimiser, self.precision = Optimiser(network), precision
+        learner = copy.deepcopy(network)
+        learner.load_state_dict(self.optimiser.views(self.optimiser.weights), assign=True)
+        network.load_state_dict(self.optimiser.views(self.optimiser.mean), assign=True)
+        for name, gradient in self.optimiser.views(self.optimiser.gradients).items():
+            learner.get_parameter(name).grad = gradient
+        self.objective = distributed.wrap(_Objective(task, learner))
 
     def step(self, number: int) -> tuple[float, int]:
         """Returns the batch's loss and its number of target tokens."""
@@ -78,28 +90,25 @@ class Trainer:
         offsets = self.task.corpus.offsets
         tokens = int((offsets[2 * pairs + 2] - offsets[2 * pairs + 1] + 1).sum())
         examples = self.task.examples(pairs, np.random.default_rng([self.plan.seed, number, 1]))
-        shares = self.parts * self.distributed.size
-        spans = list(pairwise(len(pairs) * share // shares for share in range(shares + 1)))
-        self.working_weights.copy_(optimiser.weights)
-        total = torch.zeros((), device=self.distributed.device)
-        for start, end in spans[self.distributed.rank :: self.distributed.size]:
-            if start < end:
-                part = [tensor[start:end].to(self.distributed.device) for tensor in examples]
-                loss = self.task.loss(self.worker, part, self.masks.at(number, start) if self.masks else None)
-                (loss / tokens).backward()
-                total += loss.detach()
-                for name, weight in self.worker.named_parameters():
-                    if weight.grad is not None:
-                        self._gradients[name] += weight.grad
-                        weight.grad = None
-        self.distributed.add_up(optimiser.gradients)
+        plan, device, size = self.plan, self.distributed.device, self.distributed.size
+        spans = list(pairwise(len(pairs) * share // (self.parts * size) for share in range(self.parts * size + 1)))
+        # A process without rows must still join the exchange of gradients, so it takes one with a weight of 0.
+        own = [(start, end) for start, end in spans[self.distributed.rank :: size] if start < end] or [(0, 0)]
+        total = torch.zeros((), device=device)
+        for start, end in own:
+            with self.objective.no_sync() if size > 1 and end < own[-1][1] else nullcontext():
+                with torch.autocast(device.type, torch.bfloat16, enabled=self.precision == torch.bfloat16):
+                    dropout = seeded_dropout(plan.dropout, plan.seed, number, start, device) if plan.dropout else None
+                    loss = self.objective([rows[start : end or 1].to(device) for rows in examples], dropout) * (end > 0)
+                (loss / tokens * size).backward()  # the processes' gradients are averaged
+            total += loss.detach()
         self.distributed.add_up(total)
         norm = float(optimiser.gradients.dot(optimiser.gradients).sqrt())
         if not math.isfinite(norm):
             raise DataError(f"training diverged at step {number + 1}; start afresh with --overwrite and a lower --lr")
         if norm > CLIP_NORM:
             optimiser.gradients.mul_(CLIP_NORM / norm)
-        optimiser.step(self.plan.lr_at(number), number)
+        optimiser.step(plan.lr_at(number), number)
         return float(total), tokens
 
     def run(

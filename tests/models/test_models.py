@@ -8,6 +8,7 @@ from random import Random
 import numpy as np
 import pytest
 import torch
+from support import ROOT, shell
 from torch.nn import functional
 
 from mrtools.errors import DataError
@@ -19,7 +20,7 @@ from mrtools.models.transformer import Architecture, Stack, Transformer, causal_
 from mrtools.models.vocabulary import Vocabulary
 from mrtools.train import optimiser
 from mrtools.train.batches import Batches
-from mrtools.train.dropout import Masks
+from mrtools.train.dropout import seeded_dropout
 from mrtools.train.loss import IGNORED, cross_entropy
 
 
@@ -71,7 +72,8 @@ def test_a_layer_equals_torchs(pre_norm, length):
 
 
 @pytest.mark.parametrize("inner", [8, 256, 300])
-def test_linear_and_the_loss_have_torchs_values_and_gradients(inner):
+def test_linear_and_the_loss_have_torchs_values_and_gradients(inner, monkeypatch):
+    monkeypatch.setattr("mrtools.models.linear._ONEDNN", torch.backends.mkldnn.is_available())
     torch.manual_seed(0)
     inputs = [
         (torch.randn(shape) / 4).requires_grad_() for shape in ((3, 200, inner), (256, inner), (256,), (9000, 256))
@@ -135,14 +137,42 @@ def test_an_epoch_has_every_pair_once_within_the_budget():
     assert Batches(lengths, 500, seed=1).at(3).tolist() == first[3].tolist()
 
 
-def test_dropout_drops_its_share_anew_each_time():
-    x = torch.ones(300, 20, 256)
-    masks = Masks(0.25, 1, x)
-    draw = masks.at(0, 0)
-    first, second = draw(x), draw(x)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_dropout_drops_its_share_anew_each_time(dtype):
+    x = torch.ones(300, 20, 256, dtype=dtype)
+
+    def masks(seed, step, first_row):
+        with torch.autocast("cpu", enabled=dtype == torch.bfloat16):
+            dropout = seeded_dropout(0.25, seed, step, first_row, x.device)
+            return dropout(x).float(), dropout(x).float()
+
+    first, second = masks(1, 0, 0)
     assert (first.mean(), (first == 0).float().mean()) == pytest.approx((1, 0.25), abs=0.01)
-    for other in second, masks.at(1, 0)(x), first.roll(1, 0):
+    for other in second, masks(2, 0, 0)[0], masks(1, 1, 0)[0], masks(1, 0, 1)[0], first.roll(1, 0):
         assert ((first == 0) & (other == 0)).float().mean() == pytest.approx(0.25**2, abs=0.01)
+    assert first.equal(masks(1, 0, 0)[0])
+
+
+def test_the_loss_in_bfloat16_has_the_gradients_of_float64():
+    torch.manual_seed(0)
+    inputs = [(torch.randn(rows, 256) / 4).requires_grad_() for rows in (800, 9000)]
+    labels = torch.randint(9000, (800,))
+    with torch.autocast("cpu"):
+        ours = cross_entropy(*inputs, labels, 0.1)
+    logits = inputs[0].double() @ inputs[1].double().T
+    exact = functional.cross_entropy(logits, labels, reduction="sum", label_smoothing=0.1)
+    assert ours.item() == pytest.approx(exact.item(), rel=1e-4)
+    for found, expected in zip(torch.autograd.grad(ours, inputs), torch.autograd.grad(exact, inputs), strict=True):
+        assert (found - expected).norm() < 0.01 * expected.norm()
+
+
+@pytest.mark.parametrize(
+    "limit", ["ONEDNN_MAX_CPU_ISA=AVX2", "MKL_ENABLE_INSTRUCTIONS=AVX2", "ATEN_CPU_CAPABILITY=avx2"]
+)
+def test_a_processor_held_to_avx2_gets_float32_and_torchs_linear(limit):
+    code = "from mrtools.models import devices as d, linear\n"
+    code += "print(linear._ONEDNN, d.choose_precision('auto', d.CPU, 512))"
+    assert shell(f'{limit} python -c "{code}"', cwd=ROOT).out == "False torch.float32\n"
 
 
 def test_any_word_survives_the_vocabulary(pairs):

@@ -123,17 +123,45 @@ def test_another_run_does_not_resume_this_one(toy, tmp_path, monkeypatch):
     assert run(tmp_path, toy.lines[:51], overwrite=True)[1].step == 6
 
 
-def test_two_processes_learn_what_one_does(toy, tmp_path):
+def in_two_processes(command):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
+    address = f"--master-addr 127.0.0.1 --master-port {port}"
+    return f"GLOO_SOCKET_IFNAME=lo torchrun --nproc-per-node 2 {address} --no-python {command}"
+
+
+def test_two_processes_learn_what_one_does(toy, tmp_path):
     command = f"{SHORT} --steps 20 --threads 1 --device cpu {toy.folder}/train.tsv"
-    launch = (
-        f"GLOO_SOCKET_IFNAME=lo torchrun --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port} --no-python"
-    )
-    messages = shell(f"{command} --accumulate 2 -o one && {launch} {command} -o two", cwd=tmp_path).messages
+    messages = shell(f"{command} --accumulate 2 -o one && {in_two_processes(command)} -o two", cwd=tmp_path).messages
     assert weights(tmp_path / "one") == weights(tmp_path / "two")
     assert sum("saved in two" in message for message in messages) == 1
+
+
+def test_two_processes_accumulate_even_if_one_has_no_rows(tmp_path):
+    """A long pair is a batch of its own, and the short ones fill all four parts."""
+    (tmp_path / "in").write_text("".join(PAIRS * 4) + "a b c " * 20 + "\t" + "x y z " * 20 + "\n")
+    command = "mr-nat-train --size tiny --batch-tokens 60 --dropout 0.1 --steps 4 --lr 1e-4 --threads 1 --device cpu in"
+    shell(f"{command} --accumulate 4 -o one && {in_two_processes(command)} --accumulate 2 -o two", cwd=tmp_path)
+    one, two = (storage.load(tmp_path / name).network.state_dict() for name in ("one", "two"))
+    assert log(tmp_path / "one")[0]["loss"] == pytest.approx(log(tmp_path / "two")[0]["loss"], abs=2e-3)
+    torch.testing.assert_close(one["target_embedding"], two["target_embedding"], rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["waitk", "nat"])
+def test_bfloat16_resumes_exactly_and_learns_what_float32_does(tmp_path, monkeypatch, kind):
+    lines = (FIXTURES / "format1.tsv").read_text().splitlines(True)
+    choices = {"kind": kind, "steps": 4, "validate_every": 2, "dropout": 0.1, "precision": "bfloat16"}
+    run(tmp_path / "whole", lines, **choices)
+    step = loop.Trainer.step
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(loop.Trainer, "step", lambda self, number: 1 / (3 - number) and step(self, number))
+        run(tmp_path / "broken", lines, **choices)
+    run(tmp_path / "broken", lines, **choices)
+    assert weights(tmp_path / "broken") == weights(tmp_path / "whole")
+    for precision in "float32", "bfloat16":
+        run(tmp_path / precision, lines, **choices | {"dropout": 0.0, "precision": precision})
+    assert log(tmp_path / "bfloat16")[1]["loss"] == pytest.approx(log(tmp_path / "float32")[1]["loss"], rel=0.01)
 
 
 def test_accumulation_changes_only_rounding(toy, tmp_path):
