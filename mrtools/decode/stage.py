@@ -14,13 +14,13 @@ from mrtools.text.pairs import read_pairs, write_pairs
 _BATCH_BYTES = 1 << 18
 
 
-class Translates(Protocol):
+class PairTranslator(Protocol):
     def translate_pairs(self, pairs: Sequence[Pair]) -> list[Pair]:
         """Each with its translation as the target and the tag `delays`, or else with the tag `skip`."""
 
 
 def translate_stream(
-    translator: Translates, batches: Iterable[Batch], rules: Rules, swaps: SwapCheck | None = None
+    translator: PairTranslator, batches: Iterable[Batch], rules: Rules, swaps: SwapCheck | None = None
 ) -> Iterator[Output]:
     """Column 2 moves to `mr:ref`. Only lines that were malformed are left as they are."""
     for block in read_blocks(smaller(batches, _BATCH_BYTES), rules):
