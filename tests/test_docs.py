@@ -50,7 +50,7 @@ def test_the_tutorial(run, tmp_path):
 
 
 def test_the_python_page(run):
-    run(f"paste train.* >train.tsv; paste dev.* >dev.tsv; mkdir models; ln -s {FIXTURES}/*.waitk models/waitk")
+    run(f"paste train.* >train.tsv; paste dev.* >dev.tsv; mkdir models; ln -s {FIXTURES}/format1.waitk models/waitk")
     code = "".join(block for block in blocks("docs/python.md", "python") if "import datasets" not in block)
     printed = run("python -", code).out.splitlines()
     assert len(printed) == 3000 + 3 + 3000 + 100

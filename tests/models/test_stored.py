@@ -11,11 +11,12 @@ STORED = {
     "format1.translations.tsv": "cut -f1 | mr-translate --model format1.waitk",
     "format1.beam.tsv": "cut -f1 | mr-translate --model format1.nmt --beam 3",
     "format1.refined.tsv": "mr-cut source,ref | mr-refine --nat format1.nat",
+    "format2.translations.tsv": "cut -f1 | mr-translate --model format2.waitk",
 }
 
 
 @pytest.mark.parametrize("name", STORED)
-def test_a_model_in_format_1_gives_what_it_gave(name):
+def test_a_stored_model_gives_what_it_gave(name):
     expected = (FIXTURES / name).read_text()
     assert shell(STORED[name], expected, cwd=FIXTURES).rows == rows_of(expected)
 
