@@ -108,7 +108,7 @@ TINY = "--size tiny --steps 2 --overwrite"
 def test_a_full_disk_is_one_line_and_costs_nothing_stored(command, known, tmp_path):
     (tmp_path / "in").write_text(known.replace("\n", "\tmr:ref=x\tmr:bertscore=0.5\n"))
     shell(
-        f"mkdir small stored; cd stored; cp -r {FIXTURES}/*.waitk model; cp {FIXTURES}/*.aligner aligner",
+        f"mkdir small stored; cd stored; cp -r {FIXTURES}/format1.waitk model; cp {FIXTURES}/*.aligner aligner",
         cwd=tmp_path,
     )
     fill = "mount -t tmpfs -o size=400k none small && cp -r stored/* small"
