@@ -79,11 +79,8 @@ class Layer(nn.Module):
         super().__init__()
         width, self.stack = architecture.width, stack
         self.activation = torch.relu_ if architecture.activation == "relu" else functional.gelu
-        self.self_in, self.self_out, self.self_norm = (
-            Linear(width, 3 * width),
-            Linear(width, width),
-            nn.LayerNorm(width),
-        )
+        self.self_in, self.self_out = Linear(width, 3 * width), Linear(width, width)
+        self.self_norm = nn.LayerNorm(width)
         if cross:
             self.cross_query, self.cross_memory = Linear(width, width), Linear(width, 2 * width)
             self.cross_out, self.cross_norm = Linear(width, width), nn.LayerNorm(width)
@@ -153,11 +150,8 @@ class Transformer(nn.Module):
         for name, weight in self.named_parameters():
             if weight.dim() == 2:
                 # Small branches make a deep model start out shallow, and small heads preserve what it knows already.
-                weight.normal_(
-                    0,
-                    weight.shape[1] ** -0.5 * (0.2 if "_out." in name else 0.02 if "_head" in name else 1),
-                    generator=generator,
-                )
+                gain = 0.2 if "_out." in name else 0.02 if "_head" in name else 1
+                weight.normal_(0, weight.shape[1] ** -0.5 * gain, generator=generator)
 
     @property
     def output(self) -> Tensor:

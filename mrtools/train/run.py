@@ -78,17 +78,10 @@ def train(
         _note_unmet_options(request, corpus)
         trainer = prepare(request, corpus, distributed, start)
         model = trainer.task.model
-        identity: dict[str, object] = {
-            "corpus": corpus.digest,
-            "kind": model.kind,
-            "size": storage.stored_architecture(model),
-        }
-        identity |= {
-            "k": request.ks,
-            "noise": request.noise,
-            "rate": model.rate,
-            "init": start and _digest(start),
-        } | asdict(trainer.plan)
+        # A checkpoint resumes only if all of these are the same.
+        identity: dict[str, object] = {"corpus": corpus.digest, "kind": model.kind}
+        identity |= {"size": storage.stored_architecture(model), "k": request.ks, "noise": request.noise}
+        identity |= {"rate": model.rate, "init": start and _digest(start)} | asdict(trainer.plan)
         return corpus, trainer.run(workspace, identity, progress, _same_task(request, start))
 
 
@@ -141,7 +134,7 @@ def _model(request: Request, corpus: Corpus, size: Size, start: Model | None) ->
     network.initialise(torch.Generator().manual_seed(request.seed))
     if start:
         network.load_state_dict(start.network.state_dict(), strict=False)  # the kinds differ in their heads
-    # A wait-k model keeps its pace when it is fine-tuned, so that the two compare at one latency.
+    # A wait-k model keeps its rate when it is fine-tuned, so that the two compare at one latency.
     rate = request.rate or (start.rate if start and start.causal else corpus.rate)
     ks = sorted(request.ks, key=lambda k: k or float("inf"))
     margin = DELETE_MARGIN * (request.kind == "nat" and request.noise == "faults" and not request.portable)
@@ -153,13 +146,12 @@ def _plan(request: Request, batches: Batches, size: Size) -> Plan:
     epoch = len(batches)
     steps = min(max(settings.EPOCHS * epoch, settings.FEWEST_STEPS), size.most_steps)
     steps = request.steps or max(steps, settings.FEWEST_LEVENSHTEIN_STEPS * (request.kind == "nat"))
+    dropout = settings.usual_dropout(size, steps / epoch, request.kind == "nat")
     return Plan(
         steps,
         batches.tokens,
         request.lr or size.learning_rate,
-        settings.usual_dropout(size, steps / epoch, request.kind == "nat")
-        if request.dropout is None
-        else request.dropout,
+        dropout if request.dropout is None else request.dropout,
         request.validate_every or min(max(-(-steps // settings.VALIDATIONS), 100), settings.MOST_STEPS_BETWEEN),
         request.patience or settings.PATIENCE,
         request.seed,
