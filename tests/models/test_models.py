@@ -218,7 +218,8 @@ def zero(name, size):
 
 
 def test_a_model_without_checksums_is_refused_if_its_damage_shows(toy, tmp_path):
-    edit_config(mrtools_model_format=1, sha256=None)(folder := shutil.copytree(toy.path("waitk"), tmp_path / "model"))
+    folder = shutil.copytree(toy.path("waitk"), tmp_path / "model")
+    edit_config(mrtools_model_format=1, sha256=None, segments=[False, False])(folder)
     assert storage.load(folder).target == toy.model("waitk").target
     shutil.copy(folder / "source.spm", folder / "target.spm")
     with pytest.raises(DataError, match="vocabularies do not fit"):
