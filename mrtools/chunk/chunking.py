@@ -16,11 +16,12 @@ from mrtools.stream.output import Output
 from mrtools.stream.rate import read_rates
 from mrtools.stream.tokens import Tokens
 from mrtools.text.punctuation import body_lengths, owns_punctuation, tail_starts
+from mrtools.text.spacing import read_spacing
 from mrtools.text.subwords import AUTO, OPENS, Words, group_subwords
 
 
 class Setting(Protocol):
-    """A mode with its parameters: `Aware`, `Fixed` or `Optimal`."""
+    """A mode with its parameters: `Aware`, `Fixed`, `Optimal` or `Phrase`."""
 
     @property
     def label(self) -> str: ...
@@ -108,7 +109,8 @@ def _bodies(block: Block, links: Links, source: Words, target: Words, pin: bool)
     lifted = Links.collect(lines[inside], s[inside], t[inside], len(block))
     # The tag counts tokens, so it is no rate for lines in subwords.
     rates = read_rates(block.lines, ~(source.marked | target.marked), source.text.counts, target.text.counts)
-    return Bodies(source.text.offsets[:-1], n, target.text.offsets[:-1], m, lifted, rates)
+    spacing, _ = read_spacing(block.lines, "target", target.text)
+    return Bodies(source.text.offsets[:-1], n, target.text.offsets[:-1], m, lifted, rates, target.text, spacing)
 
 
 def _lift(positions: Ints, lines: Ints, pieces: Tokens, words: Words) -> Ints:

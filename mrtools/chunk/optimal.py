@@ -16,7 +16,9 @@ _MAX_TERM = 10**12  # keeps a whole sentence's cost, with its chunk count, exact
 
 
 @dataclass(frozen=True)
-class Optimal:
+class WaitK:
+    """The parameters of the modes that spare wait-k its guesses."""
+
     k: int = 4
     break_cost: Fraction = Fraction(1, 2)
     rate: Fraction | None = None  # target words per source word; by default the text's own
@@ -31,13 +33,21 @@ class Optimal:
     def label(self) -> str:
         return f"k{self.k}-cost{float(self.break_cost):.12g}"
 
-    def cut(self, bodies: Bodies, lines: Ints, chunks: Chunks) -> None:
+    def schedules(self, bodies: Bodies) -> tuple[Ints, Ints]:
+        """Rows of the source words that wait-k has read at each output position, and each line's row."""
         k, longest = min(self.k, MAX_TOKENS), int(bodies.target_lengths.max(initial=0))
         if self.rate is None:
             rates, schedule = np.unique(bodies.rates[0] << 32 | bodies.rates[1], return_inverse=True)
             read = visible(k, rates[:, None] >> 32, rates[:, None] & 0xFFFFFFFF, np.arange(longest + 1))
         else:
             read, schedule = np.array([window(k, self.rate, longest + 1, MAX_TOKENS)]), 0 * bodies.target_lengths
+        return read, schedule
+
+
+@dataclass(frozen=True)
+class Optimal(WaitK):
+    def cut(self, bodies: Bodies, lines: Ints, chunks: Chunks) -> None:
+        read, schedule = self.schedules(bodies)
         # Whole numbers, so that ties are exact. The last digits count chunks: of equal costs, fewer chunks win.
         piece_cost, guess_cost = (term * (MAX_TOKENS + 1) for term in self.break_cost.as_integer_ratio())
         _cut_lines(

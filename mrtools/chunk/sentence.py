@@ -1,11 +1,12 @@
-"""What the three modes share: one sentence pair, and what its unlinked words borrow."""
+"""What the modes share: one sentence pair, and what its unlinked words borrow."""
 
 from typing import NamedTuple
 
 from mrtools.runtime.kernels import helper, view
 from mrtools.stream.chunks import Chunks
-from mrtools.stream.column import Ints
+from mrtools.stream.column import Column, Ints
 from mrtools.stream.links import Links
+from mrtools.stream.tokens import Tokens
 
 
 class Bodies(NamedTuple):
@@ -17,6 +18,8 @@ class Bodies(NamedTuple):
     target_lengths: Ints
     links: Links
     rates: Ints  # [2, pair]: target words, for so many source words
+    target: Tokens  # with the tails
+    spacing: Column  # the target's spacing tags, where they fit
 
 
 class Sentence(NamedTuple):

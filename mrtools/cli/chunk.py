@@ -10,7 +10,8 @@ from mrtools.cli.options import COUNTS, CommaList
 from mrtools.cli.pipes import close_with, read_input, write_outputs
 from mrtools.runtime.notices import logger
 
-_MODE_OF = {"minima": "align", "sizes": "fixed", "ks": "optimal", "break_costs": "optimal", "rate": "optimal"}
+_WAIT_K = "optimal", "phrase"
+_MODES_OF = {"minima": ("align",), "sizes": ("fixed",), "ks": _WAIT_K, "break_costs": _WAIT_K, "rate": _WAIT_K}
 
 
 def _minimum(text: str) -> tuple[int, int]:
@@ -23,7 +24,7 @@ _NUMBERS = CommaList(options.exact, "a number like 0.5 or 1/3")
 
 @click.command("mr-chunk", Filter, short_help="cut linked sentence pairs into chunks")
 @options.files
-@click.option("--mode", type=click.Choice(["align", "fixed", "optimal"]), default="align", help="How to cut.")
+@click.option("--mode", type=click.Choice(["align", "fixed", "optimal", "phrase"]), default="align", help="How to cut.")
 @click.option(
     "--min",
     "minima",
@@ -33,21 +34,21 @@ _NUMBERS = CommaList(options.exact, "a number like 0.5 or 1/3")
     help="align: the fewest source and target words in a chunk.",
 )
 @click.option("--size", "sizes", type=COUNTS, default="4", metavar="K,...", help="fixed: source words in a chunk.")
-@click.option("-k", "ks", type=options.KS, default="4", metavar="K,...", help="optimal: the k of wait-k.")
+@click.option("-k", "ks", type=options.KS, default="4", metavar="K,...", help="optimal, phrase: the k of wait-k.")
 @click.option(
     "--break-cost",
     "break_costs",
     type=_NUMBERS,
     default="0.5",
     metavar="C,...",
-    help="optimal: the cost of a break in the target, in guessed words.",
+    help="optimal, phrase: the cost of a break in the target, in guessed words.",
 )
 @click.option(
     "--rate",
     type=options.RATE_OR_AUTO,
     default="auto",
     metavar="R",
-    help="optimal: target words per source word. auto is the corpus's, from mr-align, or else the pair's.",
+    help="optimal, phrase: target words per source word. auto is the corpus's, from mr-align, or else the pair's.",
 )
 @click.option("--no-pin", is_flag=True, help="Treat final punctuation as a word like any other, as the paper does.")
 @click.option(
@@ -62,29 +63,32 @@ def main(files: list[str], mode: str, no_pin: bool, subword: str, on_error: Any,
     """Cut linked sentence pairs into chunks, for mr-reorder.
 
     Reads "source TAB target TAB links" lines from FILES or standard input, and adds the tag mr:chunks. Mode align makes
-    phrases that no link leaves; fixed cuts the source every K words; optimal moves words only where that spares a
-    wait-k model from guessing. Several settings, between commas, give as many adjacent lines for each pair, labelled
-    in mr:variant.
+    chunks that no link leaves; fixed cuts the source every K words; optimal moves words only where that spares a
+    wait-k model from guessing; phrase has the same aim, but moves only whole phrases, and reads best. Several settings,
+    between commas, give as many adjacent lines for each pair, labelled in mr:variant.
 
     \b
     Examples:
       paste src tgt | mr-align | mr-chunk | mr-reorder
+      mr-chunk --mode phrase --break-cost 2 aligned.tsv | mr-reorder --changed
       mr-chunk --min 2/2,2/3,3/2,3/3 aligned.tsv | mr-reorder --changed --unique
       mr-chunk --mode fixed --size 4 aligned.bpe.tsv.gz
     """
     context = click.get_current_context()
     for option in context.command.params:
-        wanted = _MODE_OF.get(option.name or "", mode)
-        if wanted != mode and context.get_parameter_source(option.name or "") != ParameterSource.DEFAULT:
-            raise click.UsageError(f"{option.opts[0]} needs --mode {wanted}")
+        wanted = _MODES_OF.get(option.name or "", (mode,))
+        if mode not in wanted and context.get_parameter_source(option.name or "") != ParameterSource.DEFAULT:
+            raise click.UsageError(f"{option.opts[0]} needs --mode {' or '.join(wanted)}")
     settings = _settings(mode, **lists)
     from mrtools.chunk.chunking import chunk_block
+    from mrtools.chunk.phrase import tagging_in_processes
     from mrtools.stream.block import Rules
     from mrtools.stream.reader import map_blocks
 
     rules, marker = Rules("chunk", on_error, needs="links"), None if subword == "none" else subword
-    outputs = map_blocks(lambda b: chunk_block(b, settings, not no_pin, marker), read_input(files), rules, threads)
-    tally = write_outputs(outputs)
+    with tagging_in_processes(settings, threads) as settings:
+        outputs = map_blocks(lambda b: chunk_block(b, settings, not no_pin, marker), read_input(files), rules, threads)
+        tally = write_outputs(outputs)
     if tally["chunked"] and tally["unlinked"] * len(settings) == tally["chunked"]:
         logger.warning("no pair has links; run mr-align first")
     unlinked = [f"{tally['unlinked']:,} without links"] if tally["unlinked"] else []
@@ -102,12 +106,14 @@ def _settings(
     from mrtools.chunk.aware import Aware
     from mrtools.chunk.fixed import Fixed
     from mrtools.chunk.optimal import Optimal
+    from mrtools.chunk.phrase import Phrase
 
     try:
         modes: dict[str, list[Any]] = {
             "align": [Aware(*minimum) for minimum in minima],
             "fixed": [Fixed(size) for size in sizes],
             "optimal": [Optimal(k, cost, rate) for k in ks for cost in break_costs],
+            "phrase": [Phrase(k, cost, rate) for k in ks for cost in break_costs],
         }
     except ValueError as error:
         raise click.UsageError(str(error)) from error
