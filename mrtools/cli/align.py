@@ -1,3 +1,4 @@
+import os
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -61,8 +62,8 @@ def main(
         raise click.UsageError(f"--save is for training, and --{'model' if model else 'encoder'} does not train")
     if encoder is None and (layers or device or precision != "float32"):
         raise click.UsageError("--layers, --precision and --device need --encoder")
-    if save == Path("-"):
-        raise click.UsageError("--save needs a file name: standard output is for the aligned pairs")
+    if save and (save == Path("-") or (save.exists() and os.path.samestat(save.stat(), os.fstat(1)))):
+        raise click.UsageError("--save needs a file name of its own: standard output is for the aligned pairs")
     batches = read_input(files)
     from mrtools.align import storage
     from mrtools.align.jobs import align_stream, learn_and_align

@@ -170,5 +170,6 @@ def test_saving_loses_no_file(pairs, trained, tmp_path):
     assert full.messages[-1] == "mr-align: model: File too large"
     assert "TMPDIR" in refusal("ulimit -f 100; mr-align --save model corpus", cwd=tmp_path)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+    assert "of its own" in shell("mr-align --save out corpus >out", status=2, cwd=tmp_path).messages[-1]
     shell("mr-align --save model", "a\tb\n", cwd=tmp_path)
     assert (tmp_path / "model").read_bytes() != trained[0].read_bytes()
