@@ -78,7 +78,8 @@ class Rules(dict[str, Rule]):
         written = {f"{self.out}/{name}" for name in journal.read_text().split()} if journal.exists() else set()
         inputs = {os.path.realpath(path): name for name, paths in self._variables.inputs.items() for path in paths}
         for target in (target for target in (*self, *others) if "/" in target):
-            for path in filter(os.path.lexists, (target, f"{target}.part", f"{target}.shards")):
+            run = target.replace("/config.json", "/training/checkpoint.safetensors")  # which --overwrite replaces
+            for path in filter(os.path.lexists, (target, f"{target}.part", f"{target}.shards", run)):
                 if target not in written:
                     raise Refusal(f"the recipe would overwrite {path}, which it did not write; choose another OUT")
                 if name := inputs.get(os.path.realpath(path)):

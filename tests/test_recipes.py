@@ -272,7 +272,16 @@ def test_an_odd_name_in_make_study_works_or_is_refused_and_runs_nothing(checkout
 
 
 @pytest.mark.parametrize(
-    "mine", ["train/raw.tsv", "dev/pairs.tsv", "test/results.md", "aligner", "teacher/config.json", "dev/raw.tsv.part"]
+    "mine",
+    [
+        "train/raw.tsv",
+        "dev/pairs.tsv",
+        "test/results.md",
+        "aligner",
+        "teacher/config.json",
+        "dev/raw.tsv.part",
+        "teacher/training/checkpoint.safetensors",
+    ],
 )
 @pytest.mark.parametrize("begun", [False, True])
 def test_a_file_of_the_users_in_out_is_not_overwritten(make, tmp_path, mine, begun):
