@@ -67,7 +67,9 @@ def test_a_killed_shard_is_redone_alone(launch, pairs, tmp_path):
 def test_shards_of_an_older_input_are_not_used(tmp_path):
     command = f"SHARDS=2 {RECIPES}/in-shards out 'grep -v bad' in"
     shell(f"printf 'old\\nbad\\n' >in; {command}", status=1, cwd=tmp_path)
+    (tmp_path / "out.shards/1.txt").write_text("my notes")
     assert shell(f"printf 'new\\none\\n' >in; {command}; cat out", cwd=tmp_path).out == "new\none\n"
+    assert os.listdir(tmp_path / "out.shards") == ["1.txt"]
 
 
 @pytest.mark.parametrize(
