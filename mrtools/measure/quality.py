@@ -61,7 +61,7 @@ class Scorer:
                 f"the references look like {guess}, which needs its own tokeniser; give --lang {guess}, or none"
             )
         tokeniser = _TOKENISERS.get(language or guess or "", "13a")
-        self._without_tokeniser = tokeniser == "13a"
+        self._without_tokeniser = guess is None
         self._unsegmented = list(map(mostly_unsegmented, self.references))
         self._tokenised = [is_tokenised(even_sample(column)) for column in self.references]
         # sacreBLEU's own warning about tokenised text needs 100 lines and ignores the references; see `mismatch`.

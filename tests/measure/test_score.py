@@ -324,3 +324,9 @@ def test_a_log_of_speech_input_is_in_milliseconds():
     record = {"prediction": "a b", "delays": [500.5, 1000.0], "reference": "a b\n", "source_length": 1000.0}
     found = score(json.dumps(record | {"source": ["a.wav", "samplerate: 16000 Hz"]}) + "\n")
     assert (found["chrf"], found["al"]) == (100, 500.25) and "unit:ms" in found["signature"]
+
+
+def test_a_tokeniser_that_cannot_split_the_text_is_helped():
+    reference = "วันนี้ฝนตกหนักมากที่กรุงเทพ"
+    system = System([reference.removesuffix("กรุงเทพ")], [reference])
+    assert summarise(system, "zh")["bleu"] == summarise(system)["bleu"] > 50
