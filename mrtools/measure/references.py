@@ -3,12 +3,15 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import regex
 
 from mrtools.errors import DataError
 from mrtools.measure.translations import File
 from mrtools.runtime.notices import logger
+from mrtools.stream.block import Rules
+from mrtools.stream.checks.foreign import watch
 from mrtools.stream.survey import even_sample
 from mrtools.text.characters import UNSPACED_LETTERS
 from mrtools.text.subwords import CONTINUES
@@ -22,13 +25,16 @@ _ENOUGH_WORDS = 1000  # to show the same language even in unrelated sentences
 
 
 def references_in(
-    file: File, hypotheses: Sequence[str], sources: Sequence[str] | None, untagged: bool = False
+    file: File, hypotheses: Sequence[str], sources: Sequence[str] | None, untagged: bool, on_error: Any
 ) -> list[list[str]]:
     """One or more references for each hypothesis. `untagged` sources are only column 1 of a file with two columns."""
     if file.layout == "columns":
+        for _ in watch(file.batches, Rules("references", on_error)):  # for a header row or quoted cells
+            pass
         columns = file.columns()
     else:
-        sentences = filter(None, file.sentences())
+        read = file.sentences(on_error)
+        sentences = filter(None, file.sentences() if None in read else read)  # a malformed reference always stops
         columns = [[(sentence.reference or "") if file.layout == "log" else sentence.text for sentence in sentences]]
     if len(columns[0]) != len(hypotheses):
         raise DataError(f"{len(hypotheses):,} lines to score, but {len(columns[0]):,} references in {file.name}")

@@ -46,7 +46,7 @@ def read_systems(
     references = []
     for batches in reference_files:
         file = next(files_of(batches), File("an empty file", "text", []))
-        references += references_in(file, hypotheses, known, doubtful)
+        references += references_in(file, hypotheses, known, doubtful, on_error)
     for own, own_sources, doubtful in zip(files, sources, untagged, strict=True):
         if doubtful:
             check_sources(own[0].name, own_sources, references[0])

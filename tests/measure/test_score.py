@@ -330,3 +330,11 @@ def test_a_tokeniser_that_cannot_split_the_text_is_helped():
     reference = "วันนี้ฝนตกหนักมากที่กรุงเทพ"
     system = System([reference.removesuffix("กรุงเทพ")], [reference])
     assert summarise(system, "zh")["bleu"] == summarise(system)["bleu"] > 50
+
+
+@pytest.mark.parametrize("columns", ["1,2", "2"])
+def test_references_in_a_spreadsheets_quotation_marks_are_refused(columns, pairs, tmp_path):
+    shell(f"head -n 30 | tee clean | cut -f{columns} | sed 's/[^\t]*/\"&\"/g' >quoted", pairs, None, cwd=tmp_path)
+    command = "cut -f2 clean | mr-score --ref quoted"
+    assert "mr-import --from csv" in refusal(command, cwd=tmp_path)
+    assert "quotation marks" in shell(f"{command} --on-error pass", cwd=tmp_path).messages[0]

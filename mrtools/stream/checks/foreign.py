@@ -144,8 +144,8 @@ def _pattern(lines: Sequence[str], head: Head, rules: Rules) -> Finding | None:
         return Finding(1, f"all {_QUOTES}", head.table_command(quoted=True))
     if all(len(row) == 1 for row in rows):
         return _csv([line for (line,) in rows], head) if len(rows) >= _FEWEST_TO_STOP or '","' in rows[0][0] else None
-    # These read only column 2, for which a number in column 1 does no harm.
-    for column in [1] if rules.stage in ("score", "seqrep") else [0, 1]:
+    # Ids do no harm in a column that is not read.
+    for column in {"score": [1], "seqrep": [1], "references": []}.get(rules.stage, [0, 1]):
         ids, texts = ([row[side].strip('"') for row in rows if len(row) > 1] for side in (column, 1 - column))
         sentences = sum(
             has_letters(text) and not is_id(text) and own not in text for own, text in zip(ids, texts, strict=True)
