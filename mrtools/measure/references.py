@@ -40,7 +40,11 @@ def references_in(
         raise DataError(f"{len(hypotheses):,} lines to score, but {len(columns[0]):,} references in {file.name}")
     numbered = {number: column for number, column in enumerate(columns, 1) if any(column)}
     if len(numbered) < 2:
-        return columns[-1:] if not numbered else list(numbered.values())
+        references = next(iter(numbered.values()), columns[-1])
+        words, written = _words(references), _words(hypotheses)
+        if min(words.total(), written.total()) >= _ENOUGH_WORDS and _overlap(words, written) < _OTHER_LANGUAGE:
+            logger.warning(f"{file.name}: shares few words with the translations; is it in another language?")
+        return [references]
     same = {number: _equal_share(column, sources or []) for number, column in numbered.items()}
     if matched := max(same.values()) > 0.5:
         del numbered[max(same, key=same.__getitem__)]

@@ -338,3 +338,12 @@ def test_references_in_a_spreadsheets_quotation_marks_are_refused(columns, pairs
     command = "cut -f2 clean | mr-score --ref quoted"
     assert "mr-import --from csv" in refusal(command, cwd=tmp_path)
     assert "quotation marks" in shell(f"{command} --on-error pass", cwd=tmp_path).messages[0]
+
+
+@pytest.mark.parametrize("code", ["de", "fr", "ja", "ko", "zh"])
+def test_sources_given_as_references_are_named(code, caplog):
+    sources, targets = corpus(f"ntrex/en{code}.tsv", 160)
+    score(lines(targets[:80]), lines(targets[80:]))  # other sentences, but the same language
+    assert caplog.messages == []
+    score(lines(targets), lines(sources))
+    assert "another language" in caplog.messages[0]
