@@ -51,6 +51,7 @@ FILES = {  # the file, a word of the cause, and the clean pairs
     "excel": (tsv((f'"{s}"' if "," in s else s, t) for s, t in COMMAS), "comma", COMMAS),
     "line-break": (sheet([*PAIRS, ("a\nb", "c")]), "line break|quotation", [*PAIRS, ("a b", "c")]),
     "ids": (tsv((f"s{n}", s) for n, (s, _) in enumerate(TRICKY)), "column 1 holds ids", [p[:1] for p in TRICKY]),
+    "documents": (tsv((f"doc{n // 30}", s) for n, (s, _) in enumerate(PAIRS)), "holds ids", [p[:1] for p in PAIRS]),
     "ids-last": (tsv((s, n) for n, (s, _) in enumerate(PAIRS)), "column 2 holds ids", [p[:1] for p in PAIRS]),
     "two-ids": (tsv((7, n, *pair) for n, pair in enumerate(TRICKY)), "columns 3 and 4", TRICKY),
     "label": (tsv(("news", n, *pair) for n, pair in enumerate(PAIRS)), "columns 3 and 4", PAIRS),

@@ -151,7 +151,7 @@ def _pattern(lines: Sequence[str], head: Head, rules: Rules) -> Finding | None:
             has_letters(text) and not is_id(text) and own not in text for own, text in zip(ids, texts, strict=True)
         )
         plain = all(map(is_id if len(rows) >= _FEWEST_TO_STOP else str.isdigit, ids))
-        if plain and 2 * len(set(ids)) > len(rows) == len(ids) and 2 * sentences > len(rows):
+        if plain and 2 * len(set(map(tuple, rows))) > len(rows) == len(ids) and 2 * sentences > len(rows):
             cause = f"column {column + 1} holds ids such as {ids[0][:40]!r}, not sentences"
             lone = ", so the other side must come from another file" * (usual_width(head.rows) == 2 and not rules.bare)
             return Finding(1, cause + lone, head.table_command())
