@@ -1,4 +1,4 @@
-"""JSON lines: an object, or a list, on each line. A file that is one list of objects is read too."""
+"""JSON lines: an object, or a list, on each line. A file that is one JSON document is read too."""
 
 import json
 import re
@@ -13,6 +13,7 @@ Parsed = tuple[int, str, dict[str, Any] | str]  # a line's number, its text, and
 
 # Numbers keep their spelling, and pandas writes NaN for an empty cell.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None, strict=False)
+_LONGEST_IN_A_RECORD = 10  # items of a list
 _TOO_DEEP = "the JSON is nested too deeply"
 
 
@@ -42,10 +43,11 @@ def read_jsonl(lines: Iterator[str], request: Request) -> Iterator[Record]:
 def _parse_all(lines: Iterator[tuple[int, str]]) -> Iterator[Parsed]:
     start = list(islice(lines, 2))
     first, text = start[0] if start else (0, "")
-    if not re.match(r"\s*\[\s*(\{|$)", text) or (start[1:] and text.rstrip().endswith("]")):
+    one_object = text.strip() == "{" if start[1:] else text[:1] == "{" and isinstance(_parse(first, text)[2], dict)
+    if not one_object and (not re.match(r"\s*\[\s*(\{|$)", text) or (start[1:] and text.rstrip().endswith("]"))):
         yield from (_parse(number, line) for number, line in chain(start, lines))
         return
-    # One list of all the records, which has to fit in memory.
+    # One document with all the records, which has to fit in memory.
     numbers, texts = zip(*start, *lines, strict=True)
     try:
         records = _DECODER.decode("".join(texts))
@@ -53,7 +55,19 @@ def _parse_all(lines: Iterator[tuple[int, str]]) -> Iterator[Parsed]:
         raise FormatError(numbers[min(error.lineno, len(numbers)) - 1], f"not JSON: {error.msg}") from error
     except RecursionError as error:
         raise FormatError(first, _TOO_DEEP) from error
-    yield from (_parse(first, json.dumps(record, ensure_ascii=False)) for record in records)
+    yield from (_parse(first, json.dumps(record, ensure_ascii=False)) for record in _records_in(records))
+
+
+def _records_in(document: Any) -> Any:
+    """An object's long lists are columns, and so are its objects with numbered keys, which pandas writes."""
+    if isinstance(document, list):
+        return document
+    records: dict[Any, dict[str, Any]] = {}
+    for name, column in document.items():
+        if isinstance(column, list | dict) and len(column) > _LONGEST_IN_A_RECORD:
+            for key, value in column.items() if isinstance(column, dict) else enumerate(column):
+                records.setdefault(key, {})[name] = value
+    return records.values() if records and all(str(key).isdigit() for key in records) else [document]
 
 
 def _parse(number: int, line: str) -> Parsed:

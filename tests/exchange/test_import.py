@@ -196,3 +196,17 @@ def test_the_command_reads_several_compressed_files_in_any_encoding(tmp_path):
 @pytest.mark.parametrize("kind", ["csv", "tsv", "jsonl", "tmx", "fast-align", "giza"])
 def test_an_empty_file(convert, kind):
     assert convert(kind, "") == ""
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("layout", ["records", "lists", "pandas"])
+def test_one_json_object_with_all_the_pairs(layout, indent, tmp_path):
+    sources, targets = zip(*PAIRS * 3, strict=True)
+    document = {
+        "records": {"version": 1, "data": [{"en": s, "ja": t} for s, t in PAIRS * 3]},
+        "lists": {"en": sources, "ja": targets},
+        "pandas": {"en": dict(enumerate(sources)), "ja": dict(enumerate(targets))},
+    }[layout]
+    (tmp_path / "in").write_text(json.dumps(document, indent=indent))
+    command = refusal("mr-cut source,target in", cwd=tmp_path).partition("convert it with: ")[2]
+    assert shell(command, cwd=tmp_path).out == CLEAN * 3

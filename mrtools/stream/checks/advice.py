@@ -72,7 +72,7 @@ class Head:
         return self.command("csv" if quoted else "tsv", *options)
 
     def jsonl_command(self) -> str:
-        if self.lines[0].startswith("[{") and len(self.lines) == 1:  # one list of all the records
+        if len(self.lines) == 1:  # it may hold all the records
             return self.command("jsonl")
         names, rows = as_table([json_record(line) for line in self.lines])
         return self.command("jsonl", *_fields([names[column] for column in text_columns(names, rows)]))

@@ -116,7 +116,7 @@ def _opening(lines: Sequence[str], head: Head, rules: Rules) -> Finding | None:
             return Finding(number, "this is XML such as TMX, not lines of text", head.tmx_command())
         if re.match(r"# Sentence pair \(\d+\)", line):
             return Finding(number, "this is GIZA++'s A3 format", head.command("giza"))
-        if not rules.bare and (line == "[" or line.startswith('[{"')):
+        if not rules.bare and (line in ("[", "{") or line.startswith('[{"')):
             return Finding(number, "this is JSON, not text", head.command("jsonl"))
         if rules.stage != "score" and json_record(line):  # mr-score reads SimulEval's log
             return Finding(number, "these are JSON lines, not text", head.jsonl_command())
