@@ -10,12 +10,13 @@ from shlex import quote
 from alignment import filters, find_peers, quality, raw, scale, speed, startup
 from commands import cores, corpus_commands, neural_commands
 from diagnostics import measures, truth
+from fit import fit
 from gpu import gpu
 from harness import HERE, run
 from refinement import latencies, mending, refinement, refining
 from translation import decoding, learning, training
 
-_PARTS = speed, quality, filters, startup, raw, scale, measures, truth, training, learning, decoding
+_PARTS = speed, quality, fit, filters, startup, raw, scale, measures, truth, training, learning, decoding
 _PARTS += latencies, mending, refinement, refining, corpus_commands, neural_commands, cores, gpu
 PARTS: dict[str, Callable[[Path], None]] = {part.__name__: part for part in _PARTS}
 

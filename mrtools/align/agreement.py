@@ -35,7 +35,7 @@ class ExpectedCounts(NamedTuple):
     jump_counts: Floats
 
 
-class _Room(NamedTuple):
+class Room(NamedTuple):
     """Flat arrays that will do for the largest of some pairs."""
 
     search: Search
@@ -48,23 +48,27 @@ class _Room(NamedTuple):
     source_posteriors: Floats
     target_posteriors: Floats
 
+    @classmethod
+    def make(cls, lexicon: Lexicon, source: Side, target: Side) -> "Room":
+        n, m = np.diff(source.offsets), np.diff(target.offsets)
+        longest, cells = int(np.maximum(n, m).max(initial=0)), int(((n + LANES) * (m + LANES)).max(initial=0))
+        return cls(
+            Search.make(len(lexicon.scale), longest, cells),
+            hmm.make_room(longest, cells),
+            np.empty(cells, np.int32),
+            np.ones(longest + LANES, np.uint64),
+            *(aligned(cells) for _ in range(5)),
+        )
+
 
 def infer(
     lexicon: Lexicon, jumps: tuple[Transitions, Transitions], source: Side, target: Side, goal: int
 ) -> ExpectedCounts:
     n, m = np.diff(source.offsets), np.diff(target.offsets)
-    longest, cells = int(np.maximum(n, m).max(initial=0)), int(((n + LANES) * (m + LANES)).max(initial=0))
-    room = _Room(
-        Search.make(len(lexicon.scale), longest, cells),
-        hmm.make_room(longest, cells),
-        np.empty(cells, np.int32),
-        np.ones(longest + LANES, np.uint64),
-        *(aligned(cells) for _ in range(5)),
-    )
     directions, rows, columns = JUMPS_SHAPE
     jump_counts = np.zeros((directions, rows * (goal == HMM_COUNTS), columns), np.float32)
     found = ExpectedCounts(np.empty(n @ m + 1, np.int32), np.empty(n @ m + 1, np.float32), jump_counts)
-    size = _infer(lexicon, jumps, source, target, goal, room, found)
+    size = _infer(lexicon, jumps, source, target, goal, Room.make(lexicon, source, target), found)
     return ExpectedCounts(found.places[:size], found.values[:size], jump_counts)
 
 
@@ -75,7 +79,7 @@ def _infer(
     source: Side,
     target: Side,
     goal: int,
-    room: _Room,
+    room: Room,
     found: ExpectedCounts,
 ) -> int:
     size, first_cell = 0, 0
@@ -91,10 +95,10 @@ def _infer(
         for j, bigrams in enumerate(target.bigrams[y]):  # a copy, since it is read to the end of the padding
             room.bigrams[j] = bigrams
         weigh_evidence(lexicon.table.counts, pairs, source.bigrams[x], room.bigrams, source_odds)
-        _transpose(source_odds, target_odds)
+        transpose(source_odds, target_odds)
         _explain(lexicon, jumps[0], e, f, goal, source_odds, room, one, found.jump_counts[0])
         _explain(lexicon, jumps[1], f, e, goal, target_odds, room, other, found.jump_counts[1])
-        _transpose(other, source_odds)
+        transpose(other, source_odds)
         if goal < LINKS:
             size = _put_counts(one, source_odds, pairs, goal, found, size)
         else:
@@ -108,7 +112,7 @@ def _infer(
 
 
 @helper
-def _transpose(values: Floats, out: Floats) -> None:
+def transpose(values: Floats, out: Floats) -> None:
     for i in range(len(out)):
         row = out[i]
         store(row, len(row) - LANES, zeros())
@@ -124,7 +128,7 @@ def _explain(
     given: Ids,
     goal: int,
     odds: Floats,
-    room: _Room,
+    room: Room,
     posteriors: Floats,
     jump_counts: Floats,
 ) -> None:

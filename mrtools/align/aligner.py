@@ -4,13 +4,14 @@ import numpy as np
 
 from mrtools.align.agreement import LINKS, POSTERIORS, infer
 from mrtools.align.corpus import WordIndex, hash_block
+from mrtools.align.fit import FitModel
 from mrtools.align.jumps import lay_out
 from mrtools.align.lexicon import Lexicon
 from mrtools.align.linking import Aligned, with_links
 from mrtools.align.table import Table
 from mrtools.runtime.simd import Floats
 from mrtools.stream.block import Block
-from mrtools.stream.column import offsets_of
+from mrtools.stream.column import Column, offsets_of
 from mrtools.stream.links import Links
 from mrtools.stream.rate import format_rate
 
@@ -41,3 +42,16 @@ class StatisticalAligner:
 
     def align(self, block: Block) -> Aligned:
         return with_links(block, self.links(block), self.rate)
+
+
+class ScoringAligner(StatisticalAligner):
+    """Gives the same links as `aligner`, and the tag `mr:fit`."""
+
+    def __init__(self, aligner: StatisticalAligner) -> None:
+        super().__init__(aligner.vocabulary, aligner.table, aligner.jumps, aligner.segments)
+        self._fit = FitModel(self._lexicon, self._transitions, self.vocabulary.occurrences)
+
+    def align(self, block: Block) -> Aligned:
+        fits = np.zeros(len(block))
+        fits[block.workable] = self._fit.score(*map(self.vocabulary.encode, hash_block(block)))
+        return with_links(block, self.links(block), self.rate, Column.of(b"%.4f" % fit for fit in fits.tolist()))

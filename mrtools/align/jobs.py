@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import Protocol
 
-from mrtools.align.aligner import StatisticalAligner
+from mrtools.align.aligner import ScoringAligner, StatisticalAligner
 from mrtools.align.corpus import AlignmentCorpus, WordIndex, hash_block
 from mrtools.align.input_checks import leaning
 from mrtools.align.linking import Aligned
@@ -46,6 +46,7 @@ def learn_and_align(
     threads: int = 1,
     segments: Sides | None = None,
     progress: Progress = no_progress,
+    score: bool = False,
 ) -> tuple[StatisticalAligner, Iterator[Output]]:
     """Train at once, and align as the outputs are drawn. By default `segments` is decided from the corpus."""
     kept = keep_corpus(batches, rules, threads, progress)
@@ -68,7 +69,8 @@ def learn_and_align(
 
     def outputs() -> Iterator[Output]:
         with closing(spool):
-            yield from _checked(spool.map(partial(_align, aligner), threads), kept.survey.drift)
+            writer = ScoringAligner(aligner) if score else aligner
+            yield from _checked(spool.map(partial(_align, writer), threads), kept.survey.drift)
 
     return aligner, outputs()
 

@@ -10,7 +10,7 @@ from mrtools.align.numbering import Ids
 from mrtools.runtime.kernels import helper, kernel
 from mrtools.runtime.simd import Floats
 from mrtools.stream.block import Block
-from mrtools.stream.column import Ints
+from mrtools.stream.column import Column, Ints
 from mrtools.stream.links import Links
 from mrtools.stream.output import Output
 from mrtools.stream.tags import Change
@@ -49,9 +49,10 @@ def find_links(grid: Floats, threshold: np.float32, bonus: np.float32, cells: Id
     return put_links(grid, grid.shape[1], threshold, bonus, 0, cells, 0)
 
 
-def with_links(block: Block, links: Links, rate: bytes | None) -> Aligned:
-    """Write column 3 anew, and the corpus's `rate` if that is known."""
+def with_links(block: Block, links: Links, rate: bytes | None, fits: Column | None = None) -> Aligned:
+    """Write column 3 anew, and the corpus's `rate` and each line's fit if those are known."""
     lines = replace(block.tagged_lines(), links=block.links_or_copy(links), width=np.full(len(block), 3))
     lines = lines.after(Change.LINKS, block.workable)
     lines = lines.with_tag("rate", rate, block.workable) if rate else lines
+    lines = lines if fits is None else lines.with_tag("fit", fits, block.workable)
     return Aligned(*Output.of(block, lines, links=len(links.source)), np.diff(links.offsets))

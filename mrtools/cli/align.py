@@ -16,6 +16,7 @@ _SIDES = {"auto": None, "source": (True, False), "target": (False, True), "both"
 @options.files
 @click.option("--save", type=options.PATH, metavar="FILE", help="Also write the trained aligner to FILE.")
 @click.option("--model", type=options.PATH, metavar="FILE", help="Apply a saved aligner, in constant memory.")
+@click.option("--score", is_flag=True, help="Add the tag mr:fit: how well the two sides translate each other.")
 @click.option("--encoder", metavar="NAME", help="Use a multilingual encoder, from the Hugging Face hub or a folder.")
 @click.option(
     "--layers",
@@ -32,6 +33,7 @@ def main(
     files: list[str],
     save: Path | None,
     model: Path | None,
+    score: bool,
     encoder: str | None,
     layers: list[int] | None,
     precision: str,
@@ -49,6 +51,9 @@ def main(
 
     Training keeps a copy of the input in TMPDIR. On the training corpus, --model gives the same output as training.
 
+    --score helps to find noisy pairs. Its tag mr:fit lies between 0 and 1, and higher is better. mr-report lists the
+    pairs with the lowest values.
+
     A test set or a small corpus gets better links from --encoder, which learns nothing and is far slower. With --model
     as well, the two aligners are combined, which is better still.
 
@@ -56,16 +61,20 @@ def main(
     Examples:
       paste train.en train.ja | mr-align --save enja.aligner > train.tsv
       paste dev.en dev.ja | mr-align --model enja.aligner | cut -f3
+      paste train.en train.ja | mr-align --score | mr-report -o noise.html
       paste test.en test.ja | mr-align --encoder sentence-transformers/LaBSE
     """
     if save and (model or encoder is not None):
         raise click.UsageError(f"--save is for training, and --{'model' if model else 'encoder'} does not train")
+    if score and encoder is not None:
+        raise click.UsageError("--score does not use an encoder; pipe mr-align --score into mr-align --encoder")
     if encoder is None and (layers or device or precision != "float32"):
         raise click.UsageError("--layers, --precision and --device need --encoder")
     if save and (save == Path("-") or (save.exists() and os.path.samestat(save.stat(), os.fstat(1)))):
         raise click.UsageError("--save needs a file name of its own: standard output is for the aligned pairs")
     batches = read_input(files)
     from mrtools.align import storage
+    from mrtools.align.aligner import ScoringAligner
     from mrtools.align.jobs import align_stream, learn_and_align
     from mrtools.stream.block import Rules
 
@@ -79,11 +88,12 @@ def main(
         neural = EncoderAligner(Encoder(encoder, lambda depth: layers or usual_layers(depth), place, precision), learnt)
         outputs = neural.align_stream(batches, rules, _SIDES[segment])
     elif model:
-        outputs = align_stream(storage.load(model), batches, rules, threads, _SIDES[segment])
+        saved = storage.load(model)
+        outputs = align_stream(ScoringAligner(saved) if score else saved, batches, rules, threads, _SIDES[segment])
     else:
         if save:
             storage.check_destination(save)
-        aligner, outputs = learn_and_align(batches, rules, threads, _SIDES[segment], show_progress)
+        aligner, outputs = learn_and_align(batches, rules, threads, _SIDES[segment], show_progress, score)
         if save:
             storage.save(aligner, save)
     tally = write_outputs(outputs)

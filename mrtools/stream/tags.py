@@ -15,6 +15,7 @@ _NEVER, _SPLIT = Change(0), Change.SOURCE_SPLIT | Change.TARGET_SPLIT
 
 STALE_AFTER = {
     "rate": _SPLIT,
+    "fit": Change.REF,  # reordering and refining keep the meaning of the target that was scored
     "chunks": Change.LINKS | _SPLIT | Change.TARGET,
     "order": Change.TARGET_SPLIT | Change.TARGET,
     "ref": _NEVER,
