@@ -36,6 +36,9 @@ def main(
     has the measures of mr-tau and mr-seqrep as a table and as plots, chunk sizes, the share of pairs reordered, and the
     least monotonic pairs as grids. -o replaces an earlier report, but no other file.
 
+    The page also shows text: 20 pairs that differ from their mr:ref, drawn at random with a fixed seed, and the 20
+    pairs with the lowest mr:fit if the stream comes from mr-align --score.
+
     k-AR is given twice: at each stream's own emission rate, or at --rate, and at the literature's rate of 1.
 
     \b

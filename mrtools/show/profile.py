@@ -10,6 +10,7 @@ import numpy as np
 from mrtools.measure.means import moments
 from mrtools.measure.order import Settings, Totals, measure_order
 from mrtools.measure.repetition import seq_rep
+from mrtools.show.sentences import Shortlist, random_sample, worst_fits
 from mrtools.stream.block import Block, Rules
 from mrtools.stream.column import Ints, Mask, differ
 from mrtools.stream.files import Batch
@@ -39,6 +40,8 @@ class Profile:
     chunk_sizes: Ints  # chunks by their number of source words
     pairs: Ints  # those with text, those whose target differs from `mr:ref`, and those with chunks
     examples: list[Example]  # the least monotonic
+    sample: Shortlist  # of the pairs that differ from `mr:ref`
+    worst: Shortlist  # by `mr:fit`
 
     @classmethod
     def of(cls, block: Block, settings: Settings) -> "Profile":
@@ -63,21 +66,27 @@ class Profile:
                 Example(order.tau[row], block.numbers[row], block.with_lines(block.lines, np.array([row])))
                 for row in worst
             ],
+            random_sample(block, changed),
+            worst_fits(block),
         )
 
     @classmethod
     def add_up(cls, parts: Iterable["Profile"]) -> "Profile":
         counts = [np.zeros(shape, np.int64) for shape in (TAU_BINS, (3, len(ORDERS)), LARGEST_CHUNK + 1, 3)]
         examples: list[Example] = []
+        sample = worst = Shortlist()
 
         def add(part: Profile) -> Totals:
+            nonlocal sample, worst
+            sample, worst = sample.merge(part.sample), worst.merge(part.worst)
             for total, own in zip(counts, (part.taus, part.repetition, part.chunk_sizes, part.pairs), strict=True):
                 total += own
             examples[:] = sorted(examples + part.examples, key=lambda example: example[:2])[:EXAMPLES]
             return part.order
 
         taus, repetition, chunk_sizes, pairs = counts
-        return cls(Totals.add_up(map(add, parts)), taus, repetition, chunk_sizes, pairs, examples)
+        order = Totals.add_up(map(add, parts))
+        return cls(order, taus, repetition, chunk_sizes, pairs, examples, sample, worst)
 
 
 def profile_stream(

@@ -1,6 +1,6 @@
 """One HTML page that compares streams. It has no script and loads nothing."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from fractions import Fraction
 from html import escape
@@ -9,7 +9,7 @@ import numpy as np
 
 from mrtools.measure.means import Mean
 from mrtools.measure.order import Settings, by_length, summarise
-from mrtools.runtime.notices import escape_controls
+from mrtools.runtime.notices import counted, escape_controls
 from mrtools.show import plots, svg
 from mrtools.show.grid import grids_of
 from mrtools.show.profile import FEWEST_LINKS, LARGEST_CHUNK, LONGEST_EXAMPLE, ORDERS, TAU_BINS, Profile
@@ -32,6 +32,9 @@ th:first-child { text-align: left }
 .legend span { margin-right: 1.2em; display: inline-block }
 .legend { position: sticky; top: 0; background: white; padding: .5em 0 }
 .row { display: flex; flex-wrap: wrap; gap: 1em 2em; overflow-x: auto }
+.text { width: 100% } .text tbody { border-bottom: 1px solid #ddd }
+.text th, .text td { border: 0; padding: .15em .7em; text-align: start; vertical-align: top }
+.text th { width: 1%; font-weight: normal; color: #555 } .text td { white-space: pre-wrap; overflow-wrap: anywhere }
 figure { margin: 0 } figcaption { font-weight: bold } .note { color: #555 }
 </style>
 <h1>Word order</h1>"""
@@ -39,7 +42,7 @@ figure { margin: 0 } figcaption { font-weight: bold } .note { color: #555 }
 
 def page(profiles: Mapping[str, Profile], settings: Settings) -> str:
     parts = [_HEAD, *_table(profiles, settings), *_plots(profiles, settings), *_k_ar_table(profiles, settings)]
-    return "\n".join([*parts, *_examples(profiles), "</html>\n"])
+    return "\n".join([*parts, *_changes(profiles), *_worst_fits(profiles), *_examples(profiles), "</html>\n"])
 
 
 def _k_ars(profile: Profile, settings: Settings) -> dict[str, list[float | None]]:
@@ -137,6 +140,42 @@ def _k_ar_table(profiles: Mapping[str, Profile], settings: Settings) -> Iterator
         for rate, shares in _k_ars(profile, settings).items():
             yield f"<tr><th>{_name(stream, name)}<td>{rate}" + "".join(f"<td>{_show(share, '.1%')}" for share in shares)
     yield "</table></div>"
+
+
+def _changes(profiles: Mapping[str, Profile]) -> Iterator[str]:
+    if any(profile.sample.entries for profile in profiles.values()):
+        yield "<h2>Before and after</h2>"
+        yield '<p class="note">Tau cannot show whether a sentence has kept its meaning. Read these to judge.</p>'
+    for stream, (name, profile) in enumerate(profiles.items()):
+        entries, changed = profile.sample
+        if entries:
+            yield f"<h3>{_name(stream, name)}: {len(entries)} of {counted(changed, 'changed pair')}, at random</h3>"
+            yield from _texts(
+                (f"line {number}", {"source": pair.source, "before": pair.ref or "", "after": pair.target})
+                for _, number, pair in sorted(entries, key=lambda entry: entry.number)
+            )
+
+
+def _worst_fits(profiles: Mapping[str, Profile]) -> Iterator[str]:
+    if any(profile.worst.entries for profile in profiles.values()):
+        yield "<h2>The pairs that fit worst</h2>"
+        yield '<p class="note">By mr:fit, from 0 to 1. The two sides may not be translations of each other.</p>'
+    for stream, (name, profile) in enumerate(profiles.items()):
+        entries, scored = profile.worst
+        if entries:
+            yield f"<h3>{_name(stream, name)}: {len(entries)} of {counted(scored, 'scored pair')}</h3>"
+            yield from _texts(
+                (f"line {number}<br>fit {fit:.4f}", {"source": pair.source, "target": pair.target})
+                for fit, number, pair in entries
+            )
+
+
+def _texts(pairs: Iterable[tuple[str, dict[str, str]]]) -> Iterator[str]:
+    yield '<table class="text">'
+    for heading, texts in pairs:
+        rows = (f'<th>{label}<td dir="auto">{escape(escape_controls(text))}</td>' for label, text in texts.items())
+        yield f'<tbody><tr><th rowspan="{len(texts)}">{heading}' + "<tr>".join(rows)
+    yield "</table>"
 
 
 def _examples(profiles: Mapping[str, Profile]) -> Iterator[str]:
