@@ -55,6 +55,8 @@ def main(
     """
     if beam > 1 and (rate or k not in (None, float("inf"))):
         raise click.UsageError("--beam reads the whole sentence first, so it takes neither -k nor --rate")
+    if rate and k == float("inf"):
+        raise click.UsageError("-k inf reads the whole sentence first, so it takes no --rate")
     batches = read_input(files)
     from mrtools.decode.stage import translate_stream
     from mrtools.decode.translator import Translator

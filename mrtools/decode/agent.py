@@ -19,12 +19,9 @@ class WaitkAgent(TextToTextAgent):  # type: ignore[misc]
     def __init__(self, args: Namespace) -> None:
         try:
             model = storage.load(args.model, choose_device(args.device), ("waitk", "nmt"))
-        except DataError as error:
+            self.translator = Translator(model, model.choose_k(args.k), rate=args.rate)
+        except (DataError, ValueError) as error:
             raise SystemExit(escape_controls(str(error))) from error
-        k = model.choose_k(args.k)
-        if (k is not None and k < 1) or (args.rate is not None and args.rate <= 0):
-            raise SystemExit("-k must be at least 1, and --rate above 0")
-        self.translator = Translator(model, k, rate=args.rate)
         super().__init__(args)
 
     @staticmethod
@@ -41,5 +38,8 @@ class WaitkAgent(TextToTextAgent):  # type: ignore[misc]
         """SimulEval sends a word at every call, so each call writes all that it can."""
         arrived, finished = self.states.source[self.words_read :], self.states.source_finished
         self.words_read += len(arrived)
-        words = self.sentence.read(list(filter(None, (word.strip("\ufeff") for word in arrived))), finished)
+        try:
+            words = self.sentence.read(list(filter(None, (word.strip("\ufeff") for word in arrived))), finished)
+        except DataError:  # one sentence that is too long must not end the evaluation
+            words = []
         return WriteAction(" ".join(words), finished) if words or finished else ReadAction()

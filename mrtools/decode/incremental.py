@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from mrtools.decode.translator import Translator
+from mrtools.errors import DataError
 from mrtools.models.symbols import MAX_SUBWORDS
 
 
@@ -17,7 +18,9 @@ class IncrementalTranslator:
     def read(self, words: Sequence[str], last: bool = False) -> list[str]:
         """The target words that these further source words allow. After the `last` ones, all that are left."""
         self._source += (subword for word in self._translator.split_sources([words])[0] for subword in word)
-        if not 0 < len(self._source) <= MAX_SUBWORDS:
+        if len(self._source) > MAX_SUBWORDS:
+            raise DataError(f"the sentence is longer than {MAX_SUBWORDS:,} subwords")
+        if not self._source:
             return []
         self._search.advance([self._source], last)
         (hypothesis,) = self._search.hypotheses

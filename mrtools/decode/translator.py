@@ -1,7 +1,7 @@
 """Translating with a model of ours: words into words with the delay of each, and pairs into pairs."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import accumulate
@@ -11,6 +11,7 @@ from mrtools.decode.beam import beam_search
 from mrtools.decode.greedy import Greedy
 from mrtools.decode.logits import BATCH_CHANNELS
 from mrtools.decode.policy import Hypothesis, Policy, WaitK
+from mrtools.errors import DataError
 from mrtools.models.devices import side_by_side
 from mrtools.models.input_checks import warn_of_mismatch
 from mrtools.models.model import Model
@@ -27,7 +28,7 @@ class Translation(NamedTuple):
     delays: list[int]  # the source words read when each word is known to be complete
 
 
-@dataclass(frozen=True)
+@dataclass
 class Translator:
     model: Model
     k: int | None = None  # in subwords; None reads the whole sentence first
@@ -38,10 +39,15 @@ class Translator:
     def __post_init__(self) -> None:
         if self.beam > 1 and (self.k is not None or self.policy):
             raise ValueError("beam search needs the whole sentence")
+        if self.model.kind == "nat":
+            raise ValueError("a model of mr-nat-train refines translations, and cannot make them")
+        if self.beam < 1 or (self.k is not None and self.k < 1) or (self.rate is not None and self.rate <= 0):
+            raise ValueError("k and the beam must be at least 1, and the rate above 0")
+        self._sampled = False  # whether some input has been compared with what the model learnt from
 
-    def translate(self, sentences: Sequence[Sequence[str]]) -> list[Translation | None]:
+    def translate(self, sentences: Iterable[Sequence[str]]) -> list[Translation | None]:
         """None for a sentence of over MAX_SUBWORDS subwords."""
-        split = self.split_sources(sentences)
+        split = self.split_sources(list(sentences))
         sources = [[subword for word in words for subword in word] for words in split]
         results: list[Translation | None] = [None if source else Translation([], []) for source in sources]
         rows = [row for row, source in enumerate(sources) if 0 < len(source) <= MAX_SUBWORDS]
@@ -60,13 +66,17 @@ class Translator:
         side_by_side(work, batches, network.device)
         return results
 
-    def translate_pairs(self, pairs: Sequence[Pair]) -> list[Pair]:
+    def translate_pairs(self, pairs: Iterable[Pair]) -> list[Pair]:
         """Source, translation and reference are as people write them, unless the model needs the source's tokens."""
-        source_form, target_form = self.model.forms
+        pairs, (source_form, target_form) = list(pairs), self.model.forms
+        for number, pair in enumerate(pairs, 1):
+            if not isinstance(pair, Pair):
+                raise DataError(f"pair:{number}: expected a Pair, such as Pair(source), not {repr(pair)[:80]}")
         texts = [pair.column(0) if source_form is Form.TOKENS else pair.source for pair in pairs]
-        if any(pair.place.endswith(":1") or not pair.place for pair in pairs[:1]):
+        if texts and not self._sampled:
+            self._sampled = True
             warn_of_mismatch(self.model, texts)
-        sources = [words_of(text) if len(text.encode()) <= MAX_BYTES else None for text in texts]
+        sources = [words_of(text.replace("\n", " ")) if len(text.encode()) <= MAX_BYTES else None for text in texts]
         fits = [words is not None and len(words) <= MAX_TOKENS for words in sources]
         results = self.translate([words if words and fit else [] for words, fit in zip(sources, fits, strict=True)])
         translated = []
@@ -79,6 +89,8 @@ class Translator:
 
     def split_sources(self, sentences: Sequence[Sequence[str]]) -> list[list[Sequence[int]]]:
         """The subwords of each word, which is first split further if the model's corpus was."""
+        if any(isinstance(words, str) for words in sentences):
+            raise TypeError("a sentence must be a list of words, not a string")
         vocabulary = self.model.source
         if self.model.forms[0] is not Form.SPLIT:
             return [list(map(vocabulary.split, words)) for words in sentences]

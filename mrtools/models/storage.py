@@ -90,9 +90,10 @@ def to_bytes(tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = No
 
 
 def load(
-    folder: Path, device: torch.device = CPU, kinds: tuple[Kind, ...] = get_args(Kind), precision: str = "float32"
+    folder: str | Path, device: torch.device = CPU, kinds: tuple[Kind, ...] = get_args(Kind), precision: str = "float32"
 ) -> Model:
     """The first of `kinds` is the one to suggest if there is no model."""
+    folder = Path(folder)
     if not (folder / CONFIG).is_file():
         if folder.is_file():
             raise DataError(
