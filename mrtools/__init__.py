@@ -1,5 +1,7 @@
 """Unix filters that make a parallel corpus monotonic, for simultaneous translation."""
 
+from mrtools import errors as errors
+
 __version__ = "0.4.0"
 __all__ = ["Aligner", "Pair", "reorder", "tau"]
 

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
@@ -16,7 +16,7 @@ from mrtools.chunk.reorder import reorder_block
 from mrtools.errors import DataError
 from mrtools.measure.means import Mean, moments
 from mrtools.measure.order import Settings, measure_order
-from mrtools.runtime.parallel import usable_cores
+from mrtools.runtime.parallel import Result, usable_cores
 from mrtools.stream.block import Block, Rules
 from mrtools.stream.files import Batch, read_batches
 from mrtools.stream.lines import Lines
@@ -24,13 +24,13 @@ from mrtools.stream.output import Output
 from mrtools.stream.reader import map_blocks
 from mrtools.stream.spool import tempfile_errors
 from mrtools.text.pair import Pair
-from mrtools.text.pairs import read_pairs, to_lines
+from mrtools.text.pairs import PLAIN_TAG, read_pairs, to_lines
 
 Pairs = Iterable[Pair | tuple[str, str]]
 
 _NAME = "pair"  # in place of a file's, so that a message says `pair:7`
 _BATCH_PAIRS, _MOST_BATCHES = 2048, 32
-_ALIGN, _LINKED = Rules("align"), Rules("chunk", needs="links")
+_ALIGN, _LINKED = Rules("align", from_file=False), Rules("chunk", needs="links", from_file=False)
 
 
 class Aligner:
@@ -41,7 +41,7 @@ class Aligner:
 
     @classmethod
     def train(cls, pairs: Pairs) -> "Aligner":
-        return cls(_learn(pairs)[0])
+        return cls(_learn(_batches(pairs))[0])
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Aligner":
@@ -51,31 +51,34 @@ class Aligner:
         storage.save(self._model, Path(path))
 
     def align(self, pairs: Pairs) -> Iterator[Pair]:
-        for batches in _linked(pairs, self):
-            for block_pairs in map_blocks(read_pairs, batches, _LINKED):
-                yield from block_pairs
+        return chain.from_iterable(_map(read_pairs, pairs, self))
 
 
 def reorder(pairs: Pairs, aligner: Aligner | None = None, mode: Setting = Aware()) -> Iterator[Pair]:  # noqa: B008
     """`mr-align | mr-chunk | mr-reorder`. Without an `aligner`, pairs keep their links or one is trained on them."""
+    if not isinstance(getattr(mode, "label", None), str):
+        raise TypeError(f"mode must be a chunking mode such as mrtools.chunk.fixed.Fixed(3), not {mode!r}")
 
     def work(block: Block) -> Block:
         chunked = Lines.cut(chunk_block(block, [mode]).data)
         block = Block.parse(_NAME, block.numbers, chunked, Rules("reorder", needs="chunks"))
         return Block.parse(_NAME, block.numbers, reorder_block(block).lines, _LINKED)
 
-    for batches in _linked(pairs, aligner):
-        for block in map_blocks(work, batches, _LINKED, usable_cores()):
-            yield from read_pairs(block)
+    return chain.from_iterable(map(read_pairs, _map(work, pairs, aligner)))
 
 
 def tau(pairs: Pairs, aligner: Aligner | None = None) -> float | None:
     """The mean of Kendall's tau, as `mr-tau` gives it; None if no pair has one. Links are found as for `reorder`."""
     totals = [0, 0, 0]
-    for batches in _linked(pairs, aligner):
-        for taus in map_blocks(lambda block: measure_order(block, Settings()).tau, batches, _LINKED, usable_cores()):
-            totals = (moments(taus).sum(axis=1) + totals).tolist()
+    for taus in _map(lambda block: measure_order(block, Settings()).tau, pairs, aligner):
+        totals = (moments(taus).sum(axis=1) + totals).tolist()
     return Mean(*totals).value
+
+
+def _map(work: Callable[[Block], Result], pairs: Pairs, aligner: Aligner | None) -> Iterator[Result]:
+    if not isinstance(aligner, Aligner | None):
+        raise TypeError(f"aligner must be an Aligner, such as mrtools.Aligner.load(path), not {aligner!r}")
+    return (result for part in _linked(pairs, aligner) for result in map_blocks(work, part, _LINKED, usable_cores()))
 
 
 def _linked(pairs: Pairs, aligner: Aligner | None) -> Iterator[Iterable[Batch]]:
@@ -83,10 +86,10 @@ def _linked(pairs: Pairs, aligner: Aligner | None) -> Iterator[Iterable[Batch]]:
     rest = iter(pairs)
     if not (first := list(islice(rest, 1))):
         return
-    if aligner is None and (not isinstance(first[0], Pair) or first[0].links is None):
-        yield _numbered(_learn(chain(first, rest))[1], 1)
+    if aligner is None and not _has_links(first[0]):
+        yield _numbered(_learn(_batches(chain(first, rest), linked=False))[1], 1)
         return
-    batches, size = _batches(chain(first, rest)), 1
+    batches, size = _batches(chain(first, rest), linked=None if aligner else True), 1
     while part := list(islice(batches, size)):
         if aligner is None:
             yield part
@@ -96,9 +99,9 @@ def _linked(pairs: Pairs, aligner: Aligner | None) -> Iterator[Iterable[Batch]]:
         size = min(2 * size, _MOST_BATCHES)
 
 
-def _learn(pairs: Pairs) -> tuple[StatisticalAligner, Iterator[Output]]:
+def _learn(batches: Iterable[Batch]) -> tuple[StatisticalAligner, Iterator[Output]]:
     with tempfile.TemporaryFile() as file:
-        for batch in _batches(pairs):
+        for batch in batches:
             with tempfile_errors():
                 file.write(batch.data)
                 file.flush()
@@ -106,28 +109,42 @@ def _learn(pairs: Pairs) -> tuple[StatisticalAligner, Iterator[Output]]:
         return learn_and_align(read_batches(file, _NAME), _ALIGN, usable_cores())  # type: ignore[arg-type]
 
 
-def _batches(pairs: Pairs) -> Iterator[Batch]:
-    numbered = enumerate(pairs, 1)
-    while part := list(islice(numbered, _BATCH_PAIRS)):
-        if any(isinstance(pair, Pair) for _, pair in part):
-            data = to_lines([_checked(*item) for item in part]).to_bytes()
+def _batches(pairs: Pairs, linked: bool | None = None) -> Iterator[Batch]:
+    """`linked` says whether the pairs must have links or must have none. By default it does not matter."""
+    checked, number = (_checked(*item, linked) for item in enumerate(pairs, 1)), 1
+    while part := list(islice(checked, _BATCH_PAIRS)):
+        if len(plain := [pair for pair in part if isinstance(pair, tuple)]) == len(part):
+            data = "".join(f"{source}\t{target}\n" for source, target in plain).encode(errors="surrogatepass")
         else:
-            data = "".join("{}\t{}\n".format(*_sides(*item)) for item in part).encode(errors="surrogatepass")
-        yield Batch(_NAME, part[0][0], data)
+            data = to_lines([Pair(*pair) if isinstance(pair, tuple) else pair for pair in part]).to_bytes()
+        yield Batch(_NAME, number, data)
+        number += len(part)
 
 
-def _checked(number: int, pair: object) -> Pair:
-    source, target = _sides(number, pair)
-    return replace(pair, source=source, target=target) if isinstance(pair, Pair) else Pair(source, target)
-
-
-def _sides(number: int, pair: object) -> tuple[str, str]:
-    """Lines of a file may keep their line break. One inside a sentence, or a tab, is a space."""
+def _checked(number: int, pair: object, linked: bool | None) -> Pair | tuple[str, str]:
     match pair:
-        case Pair(source=str(source), target=str(target)) | [str(source), str(target)]:
-            source, target = (text.rstrip("\r\n").replace("\t", " ").replace("\n", " ") for text in (source, target))
-            return source, target
-    raise DataError(f"{_NAME}:{number}: expected a Pair or two strings, not {repr(pair)[:80]}")
+        case Pair(source=str(source), target=str(target), ref=str() | None) | [str(source), str(target)]:
+            source, target = _one_line(source), _one_line(target)
+        case _:
+            raise DataError(f"{_NAME}:{number}: expected two strings or a Pair of strings, not {repr(pair)[:80]}")
+    if linked not in (None, _has_links(pair)) and source.strip(" ") and target.strip(" "):
+        raise DataError(f"{_NAME}:{number}: only some pairs have links; give links to all or none, or pass an aligner")
+    if not isinstance(pair, Pair):
+        return source, target
+    for name, value in pair.tags.items():
+        if not isinstance(value, str) or PLAIN_TAG.findall(f"\tmr:{name}=") != [(name, "")]:
+            raise DataError(f"{_NAME}:{number}: the tag {name!r} needs another name, or a string as its value")
+    tags = {name: _one_line(value) for name, value in pair.tags.items()}
+    return replace(pair, source=source, target=target, ref=pair.ref and _one_line(pair.ref), tags=tags)
+
+
+def _has_links(pair: object) -> bool:
+    return isinstance(pair, Pair) and pair.links is not None
+
+
+def _one_line(text: str) -> str:
+    """Lines of a file may keep their line break and BOM. A line break inside a sentence, or a tab, is a space."""
+    return text.strip("\r\n\ufeff").replace("\t", " ").replace("\n", " ")
 
 
 def _numbered(outputs: Iterable[Output], number: int) -> Iterator[Batch]:

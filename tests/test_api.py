@@ -10,7 +10,9 @@ from sample import sample
 from support import FIXTURES, links_of, rows_of, shell, tag, tokens
 
 import mrtools
+from mrtools.chunk.fixed import Fixed
 from mrtools.chunk.optimal import Optimal
+from mrtools.chunk.phrase import Phrase
 from mrtools.errors import DataError
 
 
@@ -81,7 +83,7 @@ def test_lines_of_files_and_bad_pairs(caplog):
     aligner = mrtools.Aligner.load(FIXTURES / "format1.aligner")
     (pair,) = aligner.align([("\ufeffmy farmer\tslept .\r\n", "私の 農家\nは 眠った 。\n")])
     assert (pair.source, pair.target) == ("my farmer slept .", "私の 農家 は 眠った 。")
-    for bad in ("a", None), "ab", ("a", "b", "c"), ("a", "\0"):
+    for bad in ("a", None), "ab", ("a", "b", "c"), ("a", "\0"), mrtools.Pair("\ud800"), mrtools.Pair("a", ref=1):
         with pytest.raises(DataError, match="^pair:2: "):
             list(aligner.align([("a", "b"), bad]))
     with caplog.at_level(logging.WARNING):
@@ -89,6 +91,52 @@ def test_lines_of_files_and_bad_pairs(caplog):
     assert not caplog.messages
 
 
+def test_pairs_are_not_checked_as_a_file(raw, caplog):
+    pairs = list(mrtools.reorder([("Input", "Output"), *raw[:30], ("x", "")]))
+    assert (len(pairs), pairs[0].source, pairs[-1].tags["skip"]) == (32, "Input", "align:empty")
+    assert "so few pairs" in caplog.text and "--" not in caplog.text
+
+
+def test_a_saved_aligner_gives_the_same_in_any_batch(caplog):
+    aligner = mrtools.Aligner.load(FIXTURES / "format1.aligner")
+    rows = [(row[0], row[1].replace(" ", "")) for row in rows_of((FIXTURES / "format1.tsv").read_text())[:12]]
+    odd = [("Input", "Output"), ('"a ""b"""', '"c, d"'), ("\ufeffa", "b\r"), mrtools.Pair("a", "b"), ("x", "")]
+    for pairs in odd + rows, [row[::-1] for row in rows], [(str(n), row[1]) for n, row in enumerate(rows * 2)]:
+        assert list(mrtools.reorder(pairs, aligner)) == [next(mrtools.reorder([pair], aligner)) for pair in pairs]
+    assert "seem swapped" in caplog.text and "mr-cut" not in caplog.text
+
+
+def test_wrong_arguments_are_refused_at_the_call():
+    for name, value in ("aligner", "enja.aligner"), ("aligner", Fixed(3)), ("mode", "fixed"), ("mode", Fixed):
+        with pytest.raises(TypeError, match=f"^{name} must be"):
+            mrtools.reorder([("a", "b")], **{name: value})
+    with pytest.raises(TypeError):
+        mrtools.Pair("a", "b", [(0, 0)])
+
+
+def test_a_pair_keeps_its_tags_and_ref():
+    (pair,) = mrtools.reorder([mrtools.Pair("a", "b", links=[(0, 0)], ref="c\nd\n", tags={"id": "7\t=8"})])
+    assert (pair.ref, pair.tags["id"]) == ("c d", "7 =8")
+    for tags in {"id": 7}, {"source": "web"}, {"a=b": "c"}:
+        with pytest.raises(DataError, match="^pair:1: the tag"):
+            mrtools.tau([mrtools.Pair("a", "b", links=[], tags=tags)])
+
+
+def test_links_are_never_replaced_without_an_aligner():
+    linked = mrtools.Pair("a b", "c d", links=[(0, 1), (1, 0)])
+    for pairs in [("a", "b"), linked], [linked, ("a", "b")], [linked, mrtools.Pair("a", "b", ref="c")]:
+        with pytest.raises(DataError, match="^pair:2: only some pairs have links"):
+            mrtools.tau(pairs)
+    assert mrtools.tau([linked, ("x", "")]) == -1
+
+
+def test_phrase_mode_equals_the_pipeline(known):
+    stream = "".join(known.splitlines(keepends=True)[:40])
+    pairs = [mrtools.Pair(*row[:2], links=sorted(links_of(row[2]))) for row in rows_of(stream)]
+    expected = shell("mr-chunk --mode phrase -k 2 | mr-reorder", stream).out
+    assert_equal(mrtools.reorder(pairs, mode=Phrase(2)), expected)
+
+
 def test_importing_the_package_loads_nothing():
-    loaded = shell("python -c 'import sys, mrtools; print(*sys.modules)'").out.split()
+    loaded = shell("python -c 'import sys, mrtools; mrtools.errors.DataError; print(*sys.modules)'").out.split()
     assert not {"numpy", "numba", "click", "regex"} & set(loaded) and "mrtools" in loaded

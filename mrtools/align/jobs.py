@@ -28,7 +28,7 @@ RULES = Rules("align")
 Sides = tuple[bool, bool]  # source, target
 
 
-class Aligns(Protocol):
+class WordAligner(Protocol):
     @property
     def segments(self) -> Sides:
         """The sides of which every line is split into words first."""
@@ -54,10 +54,9 @@ def learn_and_align(
     with ExitStack() as cleanup:
         cleanup.enter_context(closing(spool))
         if kept.survey.pairs < FEW_PAIRS:
-            logger.warning(
-                f"links learnt from so few pairs ({kept.survey.pairs}) are unreliable: use --encoder "
-                "sentence-transformers/LaBSE or a saved --model, or append a larger corpus"
-            )
+            other = "--encoder sentence-transformers/LaBSE or a saved --model" if rules.from_file else "a saved aligner"
+            cure = f"use {other}, or append a larger corpus"
+            logger.warning(f"links learnt from so few pairs ({kept.survey.pairs}) are unreliable: {cure}")
         forms = kept.choose_forms(keep_tokens=True) if segments is None else _forms(segments, Form.UNTOUCHED)
         if kept.tagged.sum() < 2 * kept.survey.pairs:
             announce(forms)
@@ -76,7 +75,11 @@ def learn_and_align(
 
 
 def align_stream(
-    aligner: Aligns, batches: Iterable[Batch], rules: Rules = RULES, threads: int = 1, segments: Sides | None = None
+    aligner: WordAligner,
+    batches: Iterable[Batch],
+    rules: Rules = RULES,
+    threads: int = 1,
+    segments: Sides | None = None,
 ) -> Iterator[Output]:
     """In constant memory. On the corpus that `aligner` learnt from, the output is that of `learn_and_align`."""
     forms = _forms(aligner.segments, Form.TOKENS) if segments is None else _forms(segments, Form.UNTOUCHED)
@@ -89,7 +92,7 @@ def align_stream(
         yield from _checked(results, Drift(), swaps)
 
 
-def _align(aligner: Aligns, block: Block) -> tuple[Block, Aligned]:
+def _align(aligner: WordAligner, block: Block) -> tuple[Block, Aligned]:
     return block, aligner.align(block)
 
 

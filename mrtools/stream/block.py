@@ -31,6 +31,7 @@ class Rules:
     needs: Literal["links", "chunks", "order", "ref"] | None = None  # order: any chunks are in source order
     base: int = 0  # the number of the first token in links
     shows_chunks: bool = False  # read them on the lines that have them
+    from_file: bool = True  # False for Python's pairs, which have no file format to get wrong and no options to advise
 
     def without_dropping(self) -> "Rules":
         """For a reader that counts lines, or keeps two files in step."""

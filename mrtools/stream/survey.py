@@ -7,7 +7,7 @@ import numpy as np
 
 from mrtools.errors import DataError
 from mrtools.runtime.notices import counted
-from mrtools.stream.block import Block
+from mrtools.stream.block import Block, Rules
 from mrtools.stream.checks.drift import Drift
 from mrtools.stream.column import Column
 
@@ -38,7 +38,7 @@ class Survey:
 
     def add(self, block: Block) -> None:
         if len(block) and block.numbers[0] <= self._last_line:  # another file begins
-            self.check_ending(block.rules.on_error == "stop")
+            self.check_ending(block.rules)
         self._last_line = block.numbers[-1] if len(block) else self._last_line
         self.name = self.name or block.name
         self._follow_ending(block)
@@ -50,10 +50,10 @@ class Survey:
         self.sample += zip(beginnings(block.lines.source, chosen), beginnings(block.lines.target, chosen), strict=True)
         self.pairs += len(rows)
 
-    def check_ending(self, strict: bool) -> None:
+    def check_ending(self, rules: Rules) -> None:
         self.drift.finish()
         count, self._one_sided = self._one_sided, 0
-        if strict and count:
+        if count and rules.from_file and rules.on_error == "stop":
             raise DataError(
                 f"{self._first_one_sided}, and the input ends in {counted(count, 'one-sided line')}: the two "
                 "files differ in length, so the pairs are probably out of step; if they are not, use --on-error pass"

@@ -74,6 +74,6 @@ def keep_corpus(
             survey.add(block)
             spool.add(block, data)
             found.append(counts)
-        survey.check_ending(rules.on_error == "stop")
+        survey.check_ending(rules)
         cleanup.pop_all()
     return KeptCorpus(spool, survey, *np.hsplit(np.array(found, np.int64).reshape(-1, 4), 2))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
@@ -26,6 +26,7 @@ class Pair:
 
     source: str
     target: str = ""
+    _: KW_ONLY
     ref: str | None = None  # the target before a stage rewrote it
     links: list[tuple[int, int]] | None = None  # None until the pair is aligned
     tags: Mapping[str, str] = field(default_factory=dict)  # the stream's other tags, without `mr:`
@@ -90,8 +91,8 @@ class Pair:
     def edited(self, words: Sequence[str], origins: Sequence[Collection[int]], chunk_of: Sequence[int]) -> "Pair":
         """With `words` as its target. Each inherits from the old words in `origins`, and lies in chunk `chunk_of`."""
         firsts, order, tokens = [min(own, default=NEW) for own in origins], self.order, " ".join(words)
-        is_split = self.target_words != list(filter(None, self.target.split(" ")))
-        pair = self.with_target(rejoin(self.target, self.target_words, words, firsts) if is_split else tokens, tokens)
+        text = rejoin(self.target, self.target_words, words, firsts) if self.is_split(1) else tokens
+        pair = self.with_target(text, tokens)
         if self.links is not None:
             heirs: dict[int, list[int]] = {}
             for position, own in enumerate(origins):

@@ -1,5 +1,6 @@
 """From a block's columns to plain pairs, and back."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -16,7 +17,8 @@ from mrtools.text.pair import Pair
 from mrtools.text.respace import SIDES
 from mrtools.text.spacing import FIELDS, as_written, describe
 
-_PLAIN_TAGS = [name for name in STALE_AFTER if name != "ref" and not name.endswith("-spacing")]
+# Any but those whose names `_fields` has for other attributes of a pair. A final CR is no part of a value.
+PLAIN_TAG = re.compile(r"\tmr:(?!(?:source|target|links|ref|[\w.-]*-spacing)=)([\w.-]+)=([^\t]*)(?<!\r)")
 
 
 def read_pairs(block: Block) -> list[Pair]:
@@ -26,19 +28,15 @@ def read_pairs(block: Block) -> list[Pair]:
         written, is_split = as_written(lines, field)
         tokens.append(_strings(lines.field(field)))
         texts.append(_strings(written) if is_split.any() else tokens[-1])
-    tags: list[dict[str, str]] = [{} for _ in range(len(block))]
-    for name in _PLAIN_TAGS:
-        values, present = lines.tag(name)
-        for row, value in zip(np.flatnonzero(present).tolist(), _strings(values.take(present)), strict=True):
-            tags[row][name] = value
+    tags = (dict(reversed(PLAIN_TAG.findall(extras))) for extras in _strings(lines.extras))  # the first one counts
     every_link = list(zip(block.links.source.tolist(), block.links.target.tolist(), strict=True))
     links = (every_link[start:end] for start, end in pairwise(block.links.offsets.tolist()))
-    columns = *texts, lines.tag("ref")[1].tolist(), links, (lines.width > 2).tolist(), tags, block.numbers.tolist()
+    refs = (ref if present else None for ref, present in zip(texts[2], lines.tag("ref")[1].tolist(), strict=True))
+    places = (f"{block.name}:{number}" for number in block.numbers.tolist())
+    columns = *texts[:2], refs, links, (lines.width > 2).tolist(), tags, zip(*tokens, strict=True), places
     return [
-        Pair(source, target, ref if has_ref else None, own if linked else None, rest, split, f"{block.name}:{number}")
-        for source, target, ref, has_ref, own, linked, rest, number, split in zip(
-            *columns, zip(*tokens, strict=True), strict=True
-        )
+        Pair(source, target, ref=ref, links=own if linked else None, tags=rest, tokens=split, place=place)
+        for source, target, ref, own, linked, rest, split, place in zip(*columns, strict=True)
     ]
 
 
@@ -49,9 +47,11 @@ def write_pairs(lines: Lines, old: Sequence[Pair], new: Sequence[Pair]) -> Lines
     for row, after in enumerate(values):
         for name, _ in (after.items() ^ _fields(old[row]).items()) if after else ():
             changes[name][row] = True
-    for name in filter(changes.__contains__, ["source", "target", "links", *STALE_AFTER]):
+    for name in filter(
+        changes.__contains__, dict.fromkeys(["source", "target", "links", *STALE_AFTER, *sorted(changes)])
+    ):
         rows, present = changes[name], np.array([name in own for own in values], bool)
-        column = Column.of(own.get(name, "").encode() for own in values)
+        column = Column.of(own.get(name, "").encode(errors="surrogatepass") for own in values)
         if name == "links":
             lines = replace(lines, links=choose(rows, column, lines.links))
         elif name.endswith("-spacing"):

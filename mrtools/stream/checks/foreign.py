@@ -42,7 +42,7 @@ def watch(batches: Iterable[Batch], rules: Rules) -> Iterator[tuple[Batch, Head]
         if file is None or batch.first_line == 1:
             if file:
                 _report(file.finish(), file.head, rules)
-            file = _File(batch.name, rules, watched=batch.first_line == 1)
+            file = _File(batch.name, rules, watched=rules.from_file and batch.first_line == 1)
         finding, line = file.read(batch)
         if finding and rules.on_error == "stop":
             before = batch.data.split(b"\n", line - batch.first_line)[:-1]

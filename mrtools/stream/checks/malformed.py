@@ -60,7 +60,7 @@ def explain(block: Block, row: int, problem: int, batch: Batch, head: Head) -> s
     number = int(block.numbers[row])
     line = batch.data.split(b"\n", row + 1)[row]
     foreign = problem in (Problem.NO_TAB, Problem.LINKS) or (problem == Problem.ENCODING and head.utf16)
-    if foreign and (message := explain_file(head, batch, number, line, block.rules)):
+    if foreign and block.rules.from_file and (message := explain_file(head, batch, number, line, block.rules)):
         return message
     return f"{block.name}:{number}: {_explain_line(block, row, problem, line, head)}"
 
@@ -68,7 +68,7 @@ def explain(block: Block, row: int, problem: int, batch: Batch, head: Head) -> s
 def _explain_line(block: Block, row: int, problem: int, line: bytes, head: Head) -> str:
     match problem:
         case Problem.ENCODING:
-            return _encoding_problem(line)
+            return _encoding_problem(line) if block.rules.from_file else "the text has a NUL or a lone surrogate"
         case Problem.NO_TAB if b"|||" in line:
             return f"no tab, but fast_align's '|||'; convert it with: {head.command('fast-align')}"
         case Problem.NO_TAB:

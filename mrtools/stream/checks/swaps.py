@@ -70,6 +70,6 @@ class SwapCheck:
             cause += ", and column 2 like its source language"
         else:
             cure = f"use a model of the other direction; in pairs, {cure}"
-        if certain and rules.on_error == "stop":
+        if certain and rules.from_file and rules.on_error == "stop":
             raise DataError(f"{place}: the sides are swapped: {cause} (if that is wrong, use --on-error pass); {cure}")
-        notify_once(f"{place}: the sides seem swapped: {cause}; {cure}")
+        notify_once(f"{place}: the sides seem swapped: {cause}" + f"; {cure}" * rules.from_file)
