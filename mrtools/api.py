@@ -24,7 +24,7 @@ from mrtools.stream.output import Output
 from mrtools.stream.reader import map_blocks
 from mrtools.stream.spool import tempfile_errors
 from mrtools.text.pair import Pair
-from mrtools.text.pairs import PLAIN_TAG, read_pairs, to_lines
+from mrtools.text.pair_conversion import PLAIN_TAG, read_pairs, to_lines
 
 Pairs = Iterable[Pair | tuple[str, str]]
 

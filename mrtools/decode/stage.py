@@ -9,7 +9,7 @@ from mrtools.stream.files import Batch, smaller
 from mrtools.stream.output import Output, lines_read
 from mrtools.stream.reader import read_blocks
 from mrtools.text.pair import Pair
-from mrtools.text.pairs import read_pairs, write_pairs
+from mrtools.text.pair_conversion import read_pairs, write_pairs
 
 _BATCH_BYTES = 1 << 18
 

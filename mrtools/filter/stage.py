@@ -16,7 +16,7 @@ from mrtools.stream.output import Output, tally_of
 from mrtools.stream.reader import read_blocks
 from mrtools.stream.spool import Spool
 from mrtools.text.pair import Pair
-from mrtools.text.pairs import read_pairs, write_pairs
+from mrtools.text.pair_conversion import read_pairs, write_pairs
 
 _BATCH_BYTES = 1 << 18  # an encoder's vectors for so much text take about 200 MB
 

@@ -13,7 +13,7 @@ from mrtools.stream.block import Block
 from mrtools.stream.column import Mask
 from mrtools.stream.lines import Lines
 from mrtools.text.pair import Pair
-from mrtools.text.pairs import through_block
+from mrtools.text.pair_conversion import through_block
 from mrtools.text.preparation import prepare
 from mrtools.text.respace import restore_sides, split_sides
 

@@ -13,7 +13,7 @@ from mrtools.stream.files import Batch
 from mrtools.stream.output import Output, tally_of
 from mrtools.stream.reader import read_blocks
 from mrtools.text.pair import Pair
-from mrtools.text.pairs import read_pairs, write_pairs
+from mrtools.text.pair_conversion import read_pairs, write_pairs
 
 
 class Refiner(Protocol):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from mrtools.stream.block import Block
 from mrtools.stream.column import Mask
 from mrtools.text.pair import Pair
-from mrtools.text.pairs import read_pairs
+from mrtools.text.pair_conversion import read_pairs
 
 SHOWN = 20
 _SEED = 1

@@ -26,7 +26,7 @@ from mrtools.refine.levenshtein import LevenshteinRefiner, draft_of
 from mrtools.refine.stage import refine_stream
 from mrtools.stream.block import Rules
 from mrtools.stream.files import Batch
-from mrtools.text.pairs import read_pairs
+from mrtools.text.pair_conversion import read_pairs
 from mrtools.train.corpus import Corpus
 from mrtools.train.levenshtein_task import LevenshteinTask
 
