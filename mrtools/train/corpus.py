@@ -19,8 +19,9 @@ from mrtools.models.input_checks import swap_check, warn_of_mismatch
 from mrtools.models.model import Model
 from mrtools.models.symbols import MAX_SUBWORDS
 from mrtools.models.vocabulary import Vocabulary
-from mrtools.runtime.notices import Progress, no_progress
+from mrtools.runtime.notices import Progress, logger, no_progress
 from mrtools.stream.block import Block, Rules
+from mrtools.stream.checks.overlap import overlap_warning
 from mrtools.stream.column import Ints, offsets_of
 from mrtools.stream.files import Batch
 from mrtools.stream.output import tally_of
@@ -92,6 +93,8 @@ def read_corpus(
         else:
             source, target = (Vocabulary.learn(words, vocabulary_size) for words in _count_words(spool, progress))
         swap_check(source, target, "the training corpus").check_sample(dev_survey.sample, dev_survey.name, rules)
+        if dev_pairs:
+            _warn_of_overlap(dev_pairs, spool)
         share = (
             min(HELD_OUT / survey.pairs, HELD_OUT_SHARE) if dev is None and survey.pairs >= FEWEST_TO_HOLD_OUT else 0
         )
@@ -145,6 +148,13 @@ def _prepare_text(block: Block, forms: Forms, tokenizer: Respacer) -> Block:
 def _pairs(block: Block) -> Iterator[Pair]:
     rows = block.workable
     return zip(block.lines.source.take(rows).to_words(), block.lines.target.take(rows).to_words(), strict=True)
+
+
+def _warn_of_overlap(dev: list[Pair], spool: Spool) -> None:
+    train = chain.from_iterable(map(_pairs, spool.map(lambda block: block, 1)))
+    held_out, trained = (("\t".join(map("".join, pair)) for pair in pairs) for pairs in (dev, train))
+    if warning := overlap_warning("the dev set", held_out, "the training corpus", trained):
+        logger.warning(warning)
 
 
 def _count_words(spool: Spool, progress: Progress) -> tuple[Counter[str], Counter[str]]:

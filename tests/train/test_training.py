@@ -17,13 +17,16 @@ import click
 import pytest
 import sacrebleu
 import torch
+from sample import sample
 from support import ENVIRONMENT, FIXTURES, refusal, shell
 
 from mrtools.cli import nat_train, nmt_train, waitk_train
 from mrtools.errors import DataError
 from mrtools.models import storage
+from mrtools.stream.block import Rules
 from mrtools.stream.files import Batch
 from mrtools.train import loop
+from mrtools.train.corpus import read_corpus
 from mrtools.train.distributed import Distributed
 from mrtools.train.run import Request, train
 
@@ -327,3 +330,12 @@ def test_world_size_without_torchrun(tmp_path, monkeypatch):
     monkeypatch.setenv("WORLD_SIZE", "two")
     with pytest.raises(DataError, match="WORLD_SIZE is two"):
         Distributed(torch.device("cpu"))
+
+
+@pytest.mark.parametrize("common", [4, 5])
+def test_a_dev_set_that_overlaps_the_corpus_is_a_warning_from_five_percent(common, caplog):
+    lines = list(dict.fromkeys("\t".join(line.split("\t")[:2]) + "\n" for line in sample(400).splitlines()))
+    corpus, dev = ([Batch("test", 1, "".join(own).encode())] for own in (lines[100 - common :] * 2, lines[:100]))
+    read_corpus(corpus, dev, Rules("train"))
+    found = [message.partition(" are ")[0] for message in caplog.messages]
+    assert found == ["5 of the 100 pairs of the dev set (5%)"] * (common == 5)
