@@ -6,6 +6,8 @@ from itertools import zip_longest
 from statistics import fmean
 from typing import Any
 
+import numpy as np
+
 from mrtools import __version__
 from mrtools.errors import DataError
 from mrtools.measure.delays import latencies, latency_signature, timings_of
@@ -13,8 +15,9 @@ from mrtools.measure.latency import Latency
 from mrtools.measure.quality import RESAMPLES, SEED, Scorer, interval, normalise, p_value
 from mrtools.measure.references import check_sources, references_in
 from mrtools.measure.translations import File, Sentence, Timing, files_of, sentences_of
-from mrtools.runtime.notices import logger
+from mrtools.runtime.notices import counted, logger
 from mrtools.stream.block import Block
+from mrtools.stream.checks.shifts import find_stretches
 from mrtools.stream.files import Batch
 
 
@@ -91,6 +94,8 @@ def summarise(system: System, language: str | None = None, baseline: System | No
     for name, own in ("translations", system), ("baseline's translations", baseline):
         if own and (mismatch := scorer.mismatch(own.hypotheses, name)):
             logger.warning(mismatch)
+        if own:
+            _warn_of_shift(name, own.hypotheses, scorer.references)
     for metric in scorer.metrics:
         ours = scorer.statistics(system.hypotheses, metric)
         score, resampled = scorer.score(ours, metric), scorer.resample(ours, metric)
@@ -115,6 +120,20 @@ def summarise(system: System, language: str | None = None, baseline: System | No
         "no_latency": len(system.hypotheses) - len(lags),
         "signature": " ".join([*map(scorer.signature, scorer.metrics), ours_signed]),
     }
+
+
+def _warn_of_shift(name: str, hypotheses: Sequence[str], references: Sequence[Sequence[str]]) -> None:
+    """A stretch without a constant shift does not count: a weak system's lengths may follow no reference."""
+    for number, column in enumerate(references, 1):
+        sizes = np.array([list(map(len, side)) for side in (hypotheses, column)])
+        if shifted := [stretch for stretch in find_stretches(*sizes * sizes.all(axis=0)) if stretch.shift]:
+            start, end, shift = max(shifted, key=lambda stretch: stretch.end - stretch.start)
+            logger.warning(
+                f"the {name} and {f'reference {number}' if references[1:] else 'the references'} seem out of step "
+                f"from about line {start + 1:,} to line {end:,}: a translation's reference is "
+                f"{counted(abs(shift), 'line')} {'below' if shift > 0 else 'above'} it, "
+                "so one file has lost or gained lines"
+            )
 
 
 def _check_test_set(system: System, baseline: System) -> None:

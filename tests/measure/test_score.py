@@ -1,6 +1,7 @@
 """mr-score against sacreBLEU's public interface, and on worked examples."""
 
 import json
+import re
 import unicodedata
 from random import Random
 
@@ -347,3 +348,18 @@ def test_sources_given_as_references_are_named(code, caplog):
     assert caplog.messages == []
     score(lines(targets), lines(sources))
     assert "another language" in caplog.messages[0]
+
+
+def test_translations_that_are_out_of_step_are_named(caplog):
+    references = corpus("ntrex/ende.tsv", 300)[1]
+    hypotheses = damaged(references, 0.1)
+    score(lines(hypotheses[:99] + hypotheses[100:200] + hypotheses[199:]), lines(references))
+    (message,) = caplog.messages
+    start, end = map(int, re.findall(r"line (\d+)", message))
+    assert abs(start - 100) < 5 and abs(end - 200) < 5 and "1 line below" in message
+
+
+def test_a_system_that_fails_on_a_stretch_is_not_out_of_step(caplog):
+    references, random = corpus("ende-multi30k/test.tsv", 600)[1], Random(0)
+    score(lines(references[:250] + ["Ein Mann" + " und" * random.randrange(30) for _ in range(350)]), lines(references))
+    assert not any("out of step" in message for message in caplog.messages)
