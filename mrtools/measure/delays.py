@@ -9,22 +9,23 @@ import regex
 
 from mrtools.errors import DataError
 from mrtools.measure.latency import Latency, latency
-from mrtools.measure.quality import mostly_unsegmented
+from mrtools.measure.quality import ends_in_eos, mostly_unsegmented
 from mrtools.measure.translations import Sentence, Timing
 from mrtools.text.characters import WIDE_CHARACTERS
 from mrtools.text.preparation import words_of
-from mrtools.text.subwords import OPENS, join_subwords, subword_marker
+from mrtools.text.subwords import OPENS, join_subwords, scoring_marker, subword_marker
 from mrtools.text.words import tokenize
 
 _WIDE = regex.compile(f"[{WIDE_CHARACTERS}]")
 
 
-def timings_of(sentences: Sequence[Sentence]) -> list[Timing]:
+def timings_of(sentences: Sequence[Sentence], references: Sequence[str]) -> list[Timing]:
     """One for each sentence, in whole words; or none, if the sentences have no delays."""
     for sentence in sentences:
         if (sentence.delays is None) != (sentences[0].delays is None):
             raise DataError(f"{sentence.place}: some lines have mr:delays and some do not")
-    marker = subword_marker([sentence.text for sentence in sentences])
+    texts = [sentence.text for sentence in sentences]
+    marker, eos = scoring_marker(texts, references), ends_in_eos(texts)
     source_marker = subword_marker([sentence.source or "" for sentence in sentences])
     timings = []
     for place, text, source, _, written in sentences:
@@ -32,6 +33,8 @@ def timings_of(sentences: Sequence[Sentence]) -> list[Timing]:
             break
         timing = written if isinstance(written, Timing) else _parse(written, text, source or "", place)
         delays, length = timing.delays, timing.source
+        if eos and timing.per == "word" and len(delays) == len(text.split(" ")):
+            text, delays = text.rpartition(" ")[0], delays[:-1]
         if marker and timing.per == "word" and len(delays) == len(text.split(" ")):
             ends, word_ends = _ends(text, marker)
             delays = [delays[bisect_left(ends, end, hi=len(ends) - 1)] for end in word_ends]

@@ -15,11 +15,12 @@ from mrtools.stream.column import Ints
 from mrtools.stream.survey import even_sample
 from mrtools.text.detokenize import detokenize
 from mrtools.text.preparation import is_tokenised
-from mrtools.text.subwords import join_subwords, subword_marker
+from mrtools.text.subwords import join_subwords, scoring_marker
 from mrtools.text.unsegmented import MOSTLY, unsegmented_fraction
 from mrtools.text.words import tokenize
 
 RESAMPLES, SEED = 1000, 12345
+_EOS = "</s>"
 _TOKENISERS = {"ja": "ja-mecab", "ko": "ko-mecab", "zh": "zh"}
 _SENTENCES_AT_ONCE = 1000  # sacreBLEU holds all their n-grams
 
@@ -39,12 +40,20 @@ def mostly_unsegmented(sentences: Sequence[str]) -> bool:
     return unsegmented_fraction(even_sample(sentences)) >= MOSTLY
 
 
-def normalise(texts: Sequence[str]) -> tuple[list[str], set[str]]:
-    """Whole words in NFC, and the names of the steps that changed anything."""
-    marker = subword_marker(texts)
+def ends_in_eos(texts: Sequence[str]) -> bool:
+    """Whether a decoder has left its end-of-sentence token on every line."""
+    return any(texts) and all(text.rpartition(" ")[2] == _EOS for text in texts if text)
+
+
+def normalise(texts: Sequence[str], references: Sequence[str] | None = None) -> tuple[list[str], set[str]]:
+    """Whole words in NFC, and the names of the steps that changed anything. Only translations have `references`."""
+    if eos := ends_in_eos(texts):
+        texts = [text.removesuffix(_EOS).rstrip(" ") for text in texts]
+    marker = scoring_marker(texts, texts if references is None else references)
     joined = [join_subwords(text, marker) for text in texts]
     composed = [unicodedata.normalize("NFC", text) for text in joined]
-    return composed, {step for step, taken in (("join-subwords", marker), ("nfc", composed != joined)) if taken}
+    steps = {"drop-eos": eos, "join-subwords": marker, "nfc": composed != joined}
+    return composed, {step for step, taken in steps.items() if taken}
 
 
 class Scorer:
@@ -55,7 +64,8 @@ class Scorer:
     ) -> None:
         self._steps: set[str] = set()  # what was done to the text before sacreBLEU saw it
         self.references = [self._normalise(column) for column in (references, *more_references)]
-        guess = guess_language([text for column in self.references for text in column])
+        self._all_references = [text for column in self.references for text in column]
+        guess = guess_language(self._all_references)
         if language is not None and language not in _TOKENISERS and guess:
             raise DataError(
                 f"the references look like {guess}, which needs its own tokeniser; give --lang {guess}, or none"
@@ -67,14 +77,14 @@ class Scorer:
         # sacreBLEU's own warning about tokenised text needs 100 lines and ignores the references; see `mismatch`.
         self.metrics: dict[str, Any] = {"bleu": BLEU(tokenize=tokeniser, force=True), "chrf": CHRF()}
 
-    def _normalise(self, sentences: Sequence[str]) -> list[str]:
-        texts, steps = normalise(sentences)
+    def _normalise(self, sentences: Sequence[str], references: Sequence[str] | None = None) -> list[str]:
+        texts, steps = normalise(sentences, references)
         self._steps |= steps
         return texts
 
     def mismatch(self, hypotheses: Sequence[str], name: str) -> str | None:
         """What to tell the user if only one side is tokenised."""
-        sample = normalise(even_sample(hypotheses))[0]
+        sample = normalise(even_sample(hypotheses), self._all_references)[0]
         tokenised = is_tokenised(sample)
         if tokenised is None or (not tokenised) not in self._tokenised:
             return None
@@ -86,7 +96,7 @@ class Scorer:
 
     def statistics(self, hypotheses: Sequence[str], metric: str) -> Ints:
         """A row for each sentence; the score of any set of sentences follows from the sum of their rows."""
-        sides = [self._normalise(hypotheses), *self.references]
+        sides = [self._normalise(hypotheses, self._all_references), *self.references]
         unsegmented = [mostly_unsegmented(sides[0]), *self._unsegmented]
         if self._without_tokeniser and any(unsegmented):  # Thai and the like
             sides = [list(map(tokenize, side)) for side in sides]

@@ -14,7 +14,7 @@ from mrtools.stream.block import Rules
 from mrtools.stream.checks.foreign import watch
 from mrtools.stream.survey import even_sample
 from mrtools.text.characters import UNSPACED_LETTERS
-from mrtools.text.subwords import CONTINUES
+from mrtools.text.subwords import join_subwords, scoring_marker
 
 # Words, or characters where words have no spaces or take many endings.
 _BY_CHARACTER = rf"{UNSPACED_LETTERS}\p{{Hangul}}"
@@ -102,7 +102,8 @@ def check_sources(name: str, sources: Sequence[str], references: Sequence[str]) 
 
 
 def _folded_sample(texts: Sequence[str]) -> list[str]:
-    return [unicodedata.normalize("NFKC", text).replace(f"{CONTINUES} ", "").casefold() for text in even_sample(texts)]
+    marker = scoring_marker(sample := even_sample(texts))
+    return [unicodedata.normalize("NFKC", join_subwords(text, marker)).casefold() for text in sample]
 
 
 def _words(texts: Sequence[str]) -> Counter[str]:

@@ -72,7 +72,8 @@ def _assemble(sentences: Sequence[Sentence | None], references: list[list[str]] 
                 f"{sentence.place}: no mr:ref; give mr-translate both columns, or name the references with --ref"
             )
     first, *more = ([column[row] for row in kept] for column in columns)
-    return System([s.text for s in kept.values()], first, timings_of(list(kept.values())), more, len(sentences))
+    timings = timings_of(list(kept.values()), [text for column in columns for text in column])
+    return System([s.text for s in kept.values()], first, timings, more, len(sentences))
 
 
 def read_references(blocks: Iterable[Block]) -> list[str]:

@@ -20,6 +20,7 @@ MAX_CHARACTERS = 500_000  # a document fits; MeCab and the n-grams take a kiloby
 Layout = Literal["log", "stream", "columns", "text"]
 
 _LOG = re.compile(rb'(?:\xef\xbb\xbf|\s)*\{"(?:index":|[^\t\n]*"(?:prediction|delays)" *:)')
+_NBEST = re.compile(rb"\d+ \|\|\| ")
 _TAG = re.compile(rb"\tmr:[\w.-]+=")
 _COLUMN_3 = re.compile(rb"^[^\t\n]*\t[^\t\n]*\t([^\t\n]*\t?)", re.MULTILINE)
 _LINKS = re.compile(rb"(?:\s*\d+[-?p]\d+)*+\s*")
@@ -82,6 +83,11 @@ def files_of(batches: Iterable[Batch]) -> Iterator[File]:
         if layout == "text" and json_record(data.partition(b"\n")[0].decode("utf-8-sig", "replace")):
             command = Head(name, held[start].data).jsonl_command()
             raise DataError(f"{name}:1: these are JSON lines, but not SimulEval's log; convert them with: {command}")
+        if layout == "text" and _NBEST.match(data):
+            raise DataError(
+                f"{name}:1: this is an n-best list in Moses's format; "
+                "take each sentence's best translation with: awk -F' [|][|][|] ' '!seen[$1]++ {print $2}'"
+            )
         yield File(name, layout, held[start:end])
 
 

@@ -13,6 +13,8 @@ from mrtools.text.characters import CLASSES, UNSPACED, class_at, class_before
 
 CONTINUES, OPENS, AUTO = "@@", "▁", "auto"
 CONTINUES_BYTES, OPENS_BYTES = as_array(CONTINUES.encode()), as_array(OPENS.encode())
+# WordPiece and OpenNMT: what joining removes. `## Title` is a Markdown heading.
+_JOINTS = {"##": re.compile(r"(?:^| )##(?=[^ #])"), "￭": re.compile(" ?￭ ?")}
 
 
 class Words(NamedTuple):
@@ -28,8 +30,19 @@ def subword_marker(texts: Sequence[str]) -> str | None:
     return CONTINUES if any(CONTINUES in text and re.search(f"[^ ]{CONTINUES} ", text) for text in texts) else None
 
 
+def scoring_marker(texts: Sequence[str], references: Sequence[str] = ()) -> str | None:
+    """Like `subword_marker`, but also WordPiece's or OpenNMT's. If the references have such a marker, it is text."""
+
+    def has(lines: Sequence[str], marker: str) -> bool:
+        return any(marker in line and _JOINTS[marker].search(line, 1) for line in lines)
+
+    return subword_marker(texts) or next((m for m in _JOINTS if has(texts, m) and not has(references, m)), None)
+
+
 def join_subwords(text: str, marker: str | None) -> str:
     """A line in whole words."""
+    if marker in _JOINTS:
+        return _JOINTS[marker].sub("", text)
     if marker == OPENS:
         return " ".join(filter(None, text.replace(" ", "").split(OPENS)))
     return re.sub(f"(?<=[^ ]){CONTINUES}(?: |$)", "", text) if marker else text

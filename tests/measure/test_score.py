@@ -363,3 +363,42 @@ def test_a_system_that_fails_on_a_stretch_is_not_out_of_step(caplog):
     references, random = corpus("ende-multi30k/test.tsv", 600)[1], Random(0)
     score(lines(references[:250] + ["Ein Mann" + " und" * random.randrange(30) for _ in range(350)]), lines(references))
     assert not any("out of step" in message for message in caplog.messages)
+
+
+@pytest.mark.parametrize(
+    ("written", "delays"),
+    [
+        ("the un ##happy cat sat down", "1 1 2 3 4 4"),
+        ("the un￭ happy c ￭at sat down", "1 1 2 2 3 4 4"),
+        ("the un ￭ happy cat sat down", "1 1 1 2 3 4 4"),
+        ("the unhappy cat sat down </s>", "1 2 3 4 4 4"),
+        ("▁the ▁un happy ▁cat ▁sat ▁down </s>", "1 1 2 3 4 4 4"),
+    ],
+)
+def test_other_toolkits_markers_change_no_figure(written, delays):
+    line = "a b c d\t{}\t\tmr:ref=the unhappy cat sat up\tmr:delays={}\n".format
+    found = score(line(written, delays))
+    assert figures(found) == figures(score(line("the unhappy cat sat down", "1 2 3 4 4")))
+    assert "pre:" in found["signature"]
+
+
+@pytest.mark.parametrize(
+    ("written", "reference"),
+    [
+        ("## Title of ## the page", "Title of the page"),
+        ("join the ##python channel now", "join our ##python channel now"),
+        ("￭ one item ￭ and more", "￭ one item ￭ or more"),
+        ("it ends in </s>\nbut not this line", "it ends in </s>\nbut not that line"),
+    ],
+)
+def test_what_only_resembles_a_marker_is_text(written, reference):
+    found = score(written + "\n", reference + "\n")
+    assert found["chrf"] == pytest.approx(CHRF().corpus_score(written.split("\n"), [reference.split("\n")]).score)
+    assert "pre:" not in found["signature"]
+
+
+def test_an_nbest_list_is_refused_with_the_command_that_reads_it():
+    text = "0 ||| a b ||| F0= -1 ||| -1\n0 ||| a c ||| F0= -2 ||| -2\n1 ||| d e ||| F0= -1 ||| -1\n"
+    with pytest.raises(DataError, match="test:1: this is an n-best list") as error:
+        score(text, "a b\nd e\n")
+    assert shell(str(error.value).partition("with: ")[2], text).out == "a b\nd e\n"
