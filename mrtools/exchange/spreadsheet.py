@@ -7,6 +7,7 @@ from itertools import chain, islice
 
 from mrtools.exchange.records import Record, Request, choose_columns, is_number, matches
 from mrtools.runtime.notices import counted, notify_once
+from mrtools.stream.checks.headers import is_numbering
 from mrtools.stream.checks.tables import HEAD_LINES, Row, dialect, find_delimiter, header_of, is_blank, usual_width
 from mrtools.stream.files import MAX_LINE_BYTES
 
@@ -29,7 +30,8 @@ def read_table(lines: Iterator[str], request: Request, quoted: bool) -> Iterator
         return
     header = _named_header(request.fields, rows)
     names, body, last_above = ([], rows, 0) if header is None else (rows[header], rows[header + 1 :], valid[header][0])
-    columns = choose_columns(request, names, body, last_above or valid[0][0])
+    numbered = is_numbering(names) and "0" not in request.fields  # so --fields 1,2 still counts from 1
+    columns = choose_columns(request, [] if numbered else names, body, last_above or valid[0][0])
     if header is None and delimiter != "\t":
         notify_once("found no header, so the first row is taken for text; --skip 1 leaves it out")
     width, needed = len(names) or usual_width(rows), max((n + 1 for n in columns if n is not None), default=0)

@@ -57,6 +57,10 @@ FILES = {  # the file, a word of the cause, and the clean pairs
     "label": (tsv(("news", n, *pair) for n, pair in enumerate(PAIRS)), "columns 3 and 4", PAIRS),
     "tatoeba": (tsv((n, s, n + 99, t) for n, (s, t) in enumerate(PAIRS)), "columns 2 and 4", PAIRS),
     "header": (tsv([("source", "target"), *TRICKY]), ":1: this is a header", TRICKY),
+    "letters": (tsv([("text_a", "text_b"), *PAIRS]), ":1: this is a header", PAIRS),
+    "pandas": (tsv([(0, 1), *PAIRS]), ":1: this is a header", PAIRS),
+    "pandas-index": (tsv([("", 0, 1), *((n, *pair) for n, pair in enumerate(PAIRS))]), ":1: this is a header", PAIRS),
+    "pandas-wide": (tsv([(0, 1, 2), *((*pair, "a note") for pair in PAIRS)]), ":1: this is a header", PAIRS),
     "languages": ("\ufeff" + sheet([("en-US", "ja_JP"), *LATE_QUOTES]), "header", LATE_QUOTES),
     "rare-language": (tsv([("eng_Latn", "xho_Latn"), *PAIRS]), "header", PAIRS),
     "title": (tsv([("My corpus",), (), ("English", "Japanese"), *PAIRS]), "header", PAIRS),
@@ -140,8 +144,12 @@ def test_on_error_goes_on_with_one_warning_and_changes_nothing(kind, warnings):
         "1,000 people came\n" * 30,
         "{0} files\n[1]\n{}\n",
         "<b>bold</b>\n",
+        "0,1\n",
+        "0\t0\n0\t1\n",
+        "Text A\tText A\n",
+        "a\tb\n",
     ],
-    ids=range(13),
+    ids=range(17),
 )
 def test_text_that_only_resembles_these_passes(text, warnings):
     assert read(text, bare="sentence")[1] == ""

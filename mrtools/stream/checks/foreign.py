@@ -130,8 +130,8 @@ def _opening(lines: Sequence[str], head: Head, rules: Rules) -> Finding | None:
 
 
 def _lists_words(line: str, rules: Rules) -> bool:
-    """Plain text may well start with `English, French`."""
-    return rules.bare in ("text", "sentence") and "\t" not in line and bool(re.search('[,;] (?!")', line))
+    """Plain text may well start with `English, French` or the number `0,1`."""
+    return rules.bare in ("text", "sentence") and "\t" not in line and bool(re.search('[,;] (?!")|^0,1$', line))
 
 
 def _pattern(lines: Sequence[str], head: Head, rules: Rules) -> Finding | None:

@@ -36,6 +36,7 @@ th tha thai, tl tgl tagalog, tr tur turkish, uk ukr ukrainian, ur urd urdu, vi v
 _GENERAL = {"text", "texts", "sentence", "sentences", "sent", "segment", "seg", "string", "lang", "language", "column"}
 _REGION = re.compile(r"(?<=[a-zA-Z]{2})[-_](?:[A-Z]{2}|Latn|Hans|Hant|Hang|Jpan|Cyrl|Arab|Deva|us|gb|br|tw)$")
 _WORD = re.compile(r"[^\W\d_]+|\d+")
+_LETTERS = {"a": "1", "b": "2"}  # text_a is like text_1
 _LONGEST_NAME = 40
 _TEXT = frozenset(["text"])
 
@@ -54,6 +55,8 @@ def meaning(cell: str) -> frozenset[str]:
         return frozenset()
     name = re.sub("(?<=[a-z])(?=[A-Z])", " ", _REGION.sub("", cell.strip(' "()')))
     words = _WORD.findall(name.lower())
+    if words[1:] and words[-1] in _LETTERS:
+        words[-1] = _LETTERS[words[-1]]
     named = [word for word in words if not word.isdigit()]
     unknown = [word for word in named if word not in ROLES and word not in LANGUAGES and word not in _GENERAL]
     if not named or unknown or len({LANGUAGES[word] for word in named if word in LANGUAGES}) > 1:
@@ -73,8 +76,16 @@ def is_header(row: Sequence[str]) -> bool:
     return beside_english or len(set(map(meaning, row)) - {frozenset()}) >= 2
 
 
+def is_numbering(row: Sequence[str]) -> bool:
+    """The header that pandas writes for columns without names, after an empty cell above any index."""
+    cells = row[1:] if row and not row[0] else row
+    return len(cells) > 1 and all(cell == str(number) for number, cell in enumerate(cells))
+
+
 def find_header(rows: Sequence[Sequence[str]]) -> int | None:
     """The row that names the columns. Only a title may stand above it, which starts or ends with less than a pair."""
+    if rows and is_numbering(rows[0]):
+        return 0
     for number, row in enumerate(rows[:HEADER_ROWS]):
         if is_header(row):
             ends = [*rows[:number][:1], *rows[:number][-1:]]
