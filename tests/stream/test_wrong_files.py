@@ -209,3 +209,11 @@ def test_damaged_files_give_one_line_and_no_other_error(tmp_path):
                     except DataError as error:
                         outcomes.add("refused" if str(error).isprintable() else str(error))
     assert outcomes == {False, "refused"}
+
+
+@pytest.mark.parametrize("extra", ["CC-BY 2.0 (France) Attribution: tatoeba.org #2877272", 0.93])
+@pytest.mark.parametrize("pairs", [TRICKY, [("Go.", "Va !"), ("Hi.", "Salut !"), ("Run!", "Cours !")]])
+def test_the_message_about_column_3_gives_a_command_that_leaves_it_out(pairs, extra, tmp_path):
+    (tmp_path / NAME).write_text(data := tsv((*pair, extra) for pair in pairs))
+    command = read(data, name=NAME)[1].partition("cut -f1,2 or: ")[2]
+    assert shell(command, cwd=tmp_path).out == tsv(pairs)

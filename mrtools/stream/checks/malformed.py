@@ -122,7 +122,8 @@ def _explain_links(block: Block, row: int, line: bytes, head: Head) -> str:
             return f"column 3 holds {text}, not links; if CR ends this file's lines, convert with: tr '\\r' '\\n'"
         return (
             f"column 3 holds {text}, which is not a link like 0-1; either a sentence has a tab in it, "
-            "or this is a column of your own, which goes after the links: paste src tgt /dev/null ids"
+            "or this is a column of your own, which goes after the links (paste src tgt /dev/null ids); "
+            f"to leave it out, use cut -f1,2 or: {head.command('tsv', '--fields', '1,2')}"
         )
     n, m = (MAX_NUMBER - 1,) * 2 if bare else (block.source.counts[row], block.target.counts[row])
     if base and (zero := np.minimum(source, target) < base).any():

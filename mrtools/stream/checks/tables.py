@@ -14,6 +14,7 @@ DELIMITERS = "\t;,|"
 Row = Sequence[str]
 
 _ID = re.compile(r" *(?=\D*\d)[\w#][\w.:/#@+-]* *", re.ASCII)
+_LABEL = re.compile(r"[!-~]+(?<![.!?])")  # one ASCII word, but not a sentence such as "Go."
 _LINKS = re.compile(r" *(?:\d+[-?p]\d+(?: +|$))+")
 
 
@@ -88,7 +89,7 @@ def text_columns(names: Row, rows: Sequence[Row]) -> list[int]:
     columns = [n for n in range(len(names) or usual_width(rows)) if not names or not meanings[n] & {"id", "links"}]
     cells = {n: cells_of(rows, n) for n in columns}
     ids = [n for n in columns if cells[n] and all(is_id(cell) or not has_letters(cell) for cell in cells[n])]
-    labels = [n for n in columns if all(cell.isascii() and " " not in cell.strip() for cell in cells[n])]
+    labels = [n for n in columns if all(_LABEL.fullmatch(cell.strip()) for cell in cells[n])]
     if names:
         for unlikely in ids + labels, []:
             named = [n for n in columns if n not in unlikely]
