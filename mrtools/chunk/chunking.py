@@ -1,4 +1,4 @@
-"""Chunking a block of the stream: pieces to words, tails aside, a mode's cuts, and back again."""
+"""Chunking a block of the stream: subwords to words, tails aside, a mode's cuts, and back again."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -113,11 +113,11 @@ def _bodies(block: Block, links: Links, source: Words, target: Words, pin: bool)
     return Bodies(source.text.offsets[:-1], n, target.text.offsets[:-1], m, lifted, rates, target.text, spacing)
 
 
-def _lift(positions: Ints, lines: Ints, pieces: Tokens, words: Words) -> Ints:
-    """Positions of pieces as positions of their words."""
-    return words.of_subword[pieces.offsets[lines] + positions] - words.text.offsets[lines]
+def _lift(positions: Ints, lines: Ints, subwords: Tokens, words: Words) -> Ints:
+    """Positions of subwords as positions of their words."""
+    return words.of_subword[subwords.offsets[lines] + positions] - words.text.offsets[lines]
 
 
 def _spell_out(chunk_of_word: Ints, last_chunk: Ints, words: Words) -> Ints:
-    """The chunk of each piece. The words that the mode did not see join the last chunk."""
+    """The chunk of each subword. The words that the mode did not see join the last chunk."""
     return np.where(chunk_of_word < 0, np.repeat(last_chunk, words.text.counts), chunk_of_word)[words.of_subword]

@@ -1,4 +1,4 @@
-"""Optimal chunks: the cuts that minimise what wait-k must guess, plus a cost for each piece of the target."""
+"""Optimal chunks: the cuts that minimise what wait-k must guess, plus a cost for each run of the target."""
 
 from dataclasses import dataclass
 from fractions import Fraction
@@ -49,10 +49,8 @@ class Optimal(WaitK):
     def cut(self, bodies: Bodies, lines: Ints, chunks: Chunks) -> None:
         read, schedule = self.schedules(bodies)
         # Whole numbers, so that ties are exact. The last digits count chunks: of equal costs, fewer chunks win.
-        piece_cost, guess_cost = (term * (MAX_TOKENS + 1) for term in self.break_cost.as_integer_ratio())
-        _cut_lines(
-            bodies, lines, chunks, read, schedule, guess_cost, piece_cost, np.empty((7, MAX_TOKENS + 1), np.int64)
-        )
+        run_cost, guess_cost = (term * (MAX_TOKENS + 1) for term in self.break_cost.as_integer_ratio())
+        _cut_lines(bodies, lines, chunks, read, schedule, guess_cost, run_cost, np.empty((7, MAX_TOKENS + 1), np.int64))
 
 
 @kernel
@@ -63,7 +61,7 @@ def _cut_lines(
     reads: Ints,
     schedule: Ints,
     guess_cost: int,
-    piece_cost: int,
+    run_cost: int,
     scratch: Ints,
 ) -> None:
     """`reads[schedule[line], p]` is how many source words wait-k has read when it writes output word `p`."""
@@ -86,10 +84,8 @@ def _cut_lines(
                 written -= needed[start]
                 first, after = min(first, first_needing[start]), max(after, last_needing[start] + 1)
                 if cost[start] >= 0 and (cost[end] < 0 or cost[start] < cost[end]):
-                    guessed, pieces = _count_faults(
-                        need[first:after], own_need[first:after], start, end, read[written:]
-                    )
-                    total = cost[start] + guessed * guess_cost + pieces * piece_cost + 1
+                    guessed, runs = _count_faults(need[first:after], own_need[first:after], start, end, read[written:])
+                    total = cost[start] + guessed * guess_cost + runs * run_cost + 1
                     if (
                         cost[end] < 0
                         or total < cost[end]
@@ -111,15 +107,15 @@ def _find_spans(need: Ints, first: Ints, last: Ints) -> None:
 
 @helper
 def _count_faults(need: Ints, own_need: Ints, start: int, end: int, read: Ints) -> tuple[int, int]:
-    """For the chunk of source words [start, end): its linked words that are guessed, and its unbroken pieces."""
-    guessed, pieces, position, was_inside = 0, 0, 0, False
+    """For the chunk of source words [start, end): its linked words that are guessed, and its unbroken runs."""
+    guessed, runs, position, was_inside = 0, 0, 0, False
     for word in range(len(need)):
         inside = (start <= need[word]) & (need[word] < end)  # no branch, which no processor would predict
         guessed += inside & (own_need[word] >= read[np.uint64(position)])
-        pieces += inside & (not was_inside)
+        runs += inside & (not was_inside)
         position += inside
         was_inside = inside
-    return guessed, pieces
+    return guessed, runs
 
 
 @helper

@@ -14,6 +14,7 @@ from mrtools.stream.tokens import Tokens
 from mrtools.text.characters import (
     BLANK,
     CLASSES,
+    CLOSER,
     COMMA,
     OPENER,
     TERMINAL,
@@ -64,6 +65,8 @@ def _join(
         found, loose = _find_runs(tokens, order[first:end], first, tails[line], pinned[line], classes, runs, commas)
         tail = _keep_two_sentences(tokens.data, classes, runs[:found], tails[line], tokens.ends[end - 1])
         _place_commas(tokens.data, classes, runs[:found], commas[:loose])
+        if found and tail < tokens.ends[end - 1]:
+            _drop_quoted_comma(tokens.data, classes, runs[found - 1])
         for run in range(found):
             start, count = count, _put(tokens, runs[run, _START], runs[run, _END], runs[run, _TOKEN], True, out, count)
             for token in range(start, count):
@@ -73,7 +76,7 @@ def _join(
             start, count = count, _put(tokens, comma[_START], comma[_END], comma[_TOKEN], False, out, count)
             for token in range(start, count):
                 own = max(chunks[out.origins[token]], out.chunks[token - 1])
-                out.chunks[token] = min(own, chunks[runs[run + 1, _TOKEN]])
+                out.chunks[token] = min(own, chunks[runs[run + 1, _TOKEN]]) if run + 1 < found else own
         start, count = count, _put(tokens, tail, tokens.ends[end - 1], first, not found, out, count)
         for token in range(start, count):
             out.chunks[token] = chunks[order[end - 1]]
@@ -124,14 +127,28 @@ def _add(rows: Ints, count: int, start: int, end: int, token: int, other: int) -
 
 @helper
 def _keep_two_sentences(data: Bytes, classes: Bytes, runs: Ints, tail: int, end: int) -> int:
-    """If the last run has the same final punctuation already, the tail stays on its own. Returns what is left of it."""
+    """If the last run has final punctuation already, the tail stays with its own words. Returns what is left of it.
+
+    A full stop there may be an abbreviation's, so it counts only if the tail is one too.
+    """
     last = read_character(data, previous_character(data, runs[-1, _END]))[0] if len(runs) else 0
-    if tail < end and classes[last] & TERMINAL and last == read_character(data, previous_character(data, end))[0]:
+    ends_sentence = classes[last] & TERMINAL and (last != ord(".") or data[end - 1] == last)
+    if tail < end and ends_sentence and class_before(data, end, classes) & TERMINAL:
         for run in runs[:-1]:
             if run[_END] == tail:
                 run[_END] = end
                 return end
     return tail
+
+
+@helper
+def _drop_quoted_comma(data: Bytes, classes: Bytes, run: Ints) -> None:
+    """The last run must not end in `,"` before the tail. Its closing marks go where a comma of its own would."""
+    closed = skip_marks(data, run[_START], run[_END], classes, CLOSER)
+    cut = skip_marks(data, run[_START], closed, classes, COMMA)
+    if run[_START] < cut < closed < run[_END]:
+        run[_COMMA + _START], run[_COMMA + _END], run[_COMMA + _TOKEN] = closed, run[_END], run[_TOKEN]
+        run[_END] = cut
 
 
 @helper

@@ -26,6 +26,6 @@ def main(files: list[str], undo: bool, on_error: Any, threads: int) -> None:
       paste raw.en raw.ja | mr-tokenize | mr-align
       mr-tokenize --undo monotonic.tsv | cut -f1,2
     """
-    from mrtools.text.undo import tokenize_stream
+    from mrtools.text.tokenizing import tokenize_stream
 
     close_with(write_outputs(tokenize_stream(read_input(files), undo, on_error, threads)), skips=False)

@@ -26,7 +26,8 @@ def repeat_themselves(candidates: list[str], references: list[str]) -> list[bool
 
 def _repeats_itself(candidate: list[str], reference: list[str]) -> bool:
     """Only words that were added can be a repeat: reordering alone may well bring two equal phrases about."""
-    if not Counter("".join(candidate)) - Counter("".join(reference)):
+    ours, theirs = (Counter(filter(str.isalnum, "".join(words))) for words in (candidate, reference))
+    if ours == theirs:
         return False
     added = Counter(candidate) - Counter(reference)
     repeats = _striking_repeats(candidate) - _striking_repeats(reference)

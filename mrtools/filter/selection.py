@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import Protocol
 
 from mrtools.stream.block import MAX_BYTES
-from mrtools.stream.order import NEW
+from mrtools.stream.order import is_in_order
 from mrtools.text.pair import Pair
 
 TAG, DECIMALS = "bertscore", 4
@@ -45,8 +45,7 @@ def score_of(pair: Pair) -> Fraction:
 
 def is_unchanged(pair: Pair) -> bool:
     """Whether `mr-reorder --changed` would have dropped it, refined or not. Such pairs would lift the mean."""
-    positions = [at for at in pair.order or () if at != NEW]
-    return "".join(pair.target_words) == "".join(pair.ref_words) or bool(positions and positions == sorted(positions))
+    return "".join(pair.target_words) == "".join(pair.ref_words) or is_in_order(pair.tags.get("order", ""))
 
 
 def verdicts(pairs: Sequence[Pair], least: Fraction, guards: Sequence[Guard]) -> list[str | None]:

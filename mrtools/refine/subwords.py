@@ -12,7 +12,7 @@ from mrtools.refine.copies import copied_spans
 
 class SplitWords:
     def __init__(self, vocabulary: Vocabulary, words: list[str]) -> None:
-        # Pieces cannot spell a word with <unk> in it, so that is one subword, which is never edited.
+        # Subwords cannot spell a word with <unk> in it, so that is one subword, which is never edited.
         split = [(UNK,) if UNK in subwords else subwords for subwords in map(vocabulary.split, words)]
         self.vocabulary, self.words = vocabulary, words
         self.subwords = [subword for word in split for subword in word]

@@ -31,6 +31,12 @@ def parse_order(text: str, tokens: int) -> list[int] | None:
     return positions if len(positions) == tokens > 0 else None
 
 
+def is_in_order(text: str) -> bool:
+    """Whether the tag says that no word has moved."""
+    positions = list(map(int, re.findall(r"[0-9]{1,4}", text)))
+    return bool(positions) and positions == sorted(positions)
+
+
 @kernel
 def _format(positions: Ints, offsets: Ints, out: Bytes, ends: Ints) -> None:
     at = 0

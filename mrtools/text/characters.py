@@ -20,7 +20,8 @@ _MEMBERS = {
     TERMINAL: TERMINALS,
     COMMA: ",、，､﹐﹑،՝߸፣᠂᠈꘍;；؛:：",  # and the other marks that join clauses
     OPENER: r"\p{Ps}¿¡",
-    CLOSER: r"\p{Pe}\p{Pf}\p{Quotation_Mark}",  # after final punctuation, any quotation mark closes
+    # After final punctuation, any quotation mark closes. So do an emoji and a footnote's number.
+    CLOSER: r"\p{Pe}\p{Pf}\p{Quotation_Mark}\p{Emoji_Presentation}❤\ufe0f⁰¹²³⁴-⁹",
     BLANK: r"\p{Zs}\p{Cf}",
 }
 

@@ -14,7 +14,7 @@ def cut_stream(
 ) -> Iterator[Output]:
     """With `raw`, text that we have split is given as it was written."""
     if raw:
-        from mrtools.text.undo import undo_block  # its tables of characters would slow every other start
+        from mrtools.text.tokenizing import undo_block  # its tables of characters would slow every other start
 
     def cut(block: Block) -> Output:
         return Output((undo_block(block, str) if raw else block.lines).fields_to_bytes(fields), tally_of(block))

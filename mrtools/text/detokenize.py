@@ -35,7 +35,7 @@ _RULES = [
 _ATTACHED = regex.compile(rf"{_BESIDE_NBSP}|(?<=(?<![^ ]){_OPENER}) | (?={_CLOSER})")
 _ATTACHED_IN_FRENCH = regex.compile(rf"{_BESIDE_NBSP}|(?<=(?<![^ ]){_OPENER}|’) | (?![!?;:%])(?={_CLOSER})")
 _KOREAN = regex.compile(rf"""(?<=[\p{{Pe}}"'”’%>+]) (?={_KOREAN_PARTICLE}\b)|(?<=\w) (?=\()""")
-_GUILLEMETS = regex.compile(r"([«»‹›]) (.{1,2000}?) ([«»‹›])")
+_GUILLEMETS = regex.compile(r"(?<![^ \p{Ps}])([«»‹›]) (.{1,2000}?) ([«»‹›])")
 _BESIDE_WIDE = regex.compile(rf"(?<={_WIDE}) | (?={_WIDE})|(?<=\p{{P}}) (?=\p{{P}})")
 _UNSPACED, _HANGUL = regex.compile(f"[{UNSPACED_LETTERS}]"), regex.compile(r"\p{Hangul}")
 _SPACED_WORD = regex.compile(f"{SPACED_LETTER}+")

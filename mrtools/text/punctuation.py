@@ -26,7 +26,7 @@ _OWN_PUNCTUATION = regex.compile(
     rf"(?r)(?<![\p{{LC}}\d.])(?:(?:(?:\p{{Lu}}\p{{Ll}}?|\p{{Ll}})\.)+\p{{LC}}|{_ABBREVIATIONS}) ?\.{_END}"
     rf"|(?:Yahoo|Jeopardy|Joomla|Wham|Oklahoma|Mamma Mia) ?!{_END}"
 )
-_LONGEST_ENDING = 24  # bytes
+_LONGEST_ENDING, _LONGEST_MARKUP = 24, 10  # bytes
 
 
 def ends_sentence(words: list[str]) -> bool:
@@ -109,14 +109,31 @@ def _is_bracketed(data: Bytes, start: int, at: int, classes: Bytes) -> bool:
 def skip_marks(data: Bytes, start: int, at: int, classes: Bytes, kind: int) -> int:
     """Go back from `at` over one class of characters, and over the blanks and subword markers around them."""
     while at > start:
-        marker = at - len(CONTINUES_BYTES) - 1
+        marker, markup = at - len(CONTINUES_BYTES) - 1, _markup_start(data, start, at)
         if marker > start and data[at - 1] == SPACE and starts_with(data, marker, at, CONTINUES_BYTES):
             at = marker
+        elif markup < at and kind == CLOSER:
+            at = markup
+        elif markup < at or (at > start + 1 and data[at - 1] == data[at - 2] == ord(":")):  # as in `std::`
+            break
         elif class_before(data, at, classes) & (kind | BLANK) or starts_with(
             data, previous_character(data, at), at, OPENS_BYTES
         ):
             at = previous_character(data, at)
         else:
+            break
+    return at
+
+
+@helper
+def _markup_start(data: Bytes, start: int, at: int) -> int:
+    """Where an entity, a footnote or a tag starts that ends at `at`, as in `&quot;`, `[1]` and `</b>`; else `at`."""
+    last = data[at - 1]
+    opener = ord("&") if last == ord(";") else ord("[") if last == ord("]") else ord("<") if last == ord(">") else 0
+    for first in range(at - 2, max(start, at - _LONGEST_MARKUP) - 1 if opener else at, -1):
+        if data[first] == opener and first < at - 2:
+            return first
+        if not (ord("/") <= data[first] <= ord("9") or ord("a") <= data[first] <= ord("z") or data[first] == ord("#")):
             break
     return at
 

@@ -11,6 +11,7 @@ from mrtools.stream.chunks import Chunks, parse_chunks
 from mrtools.stream.column import Column, Ints, Mask, choose, concatenate, offsets_of, owners
 from mrtools.stream.lines import Lines, shield_edges
 from mrtools.stream.links import Links
+from mrtools.stream.order import format_orders, is_in_order
 from mrtools.stream.tags import Change
 from mrtools.stream.tokens import Tokens, split_tokens
 from mrtools.text.spacing import describe, read_spacing, restore
@@ -76,8 +77,14 @@ def follow_words(block: Block, lines: Lines) -> Lines:
     chunks, valid = parse_chunks(split_tokens(listed.only(rows)), *old)
     if (carried := rows & has_chunks & valid).any():
         lines = lines.with_tag("chunks", _carry_chunks(chunks, carried, old, new, spans).to_column(*new), carried)
+    orders, unmoved = lines.tag("order")
+    unmoved &= changed[1] & rows
+    unmoved[unmoved] = [is_in_order(order.decode()) for order in orders.take(unmoved).to_list()]
     for change, own in zip((Change.SOURCE_SPLIT, Change.TARGET_SPLIT), changed, strict=True):
         lines = lines.after(change, own, but=("chunks",))
+    if unmoved.any():  # that holds in any split, and the filter needs to know it
+        positions = np.arange(new[1].offsets[-1]) - new[1].offsets[new[1].lines]
+        lines = lines.with_tag("order", format_orders(positions, new[1].offsets), unmoved)
     return lines.without_tag("chunks", rows & ~carried)
 
 

@@ -79,7 +79,7 @@ def _spaced(tokens: Tokens, spacing: Column) -> Column:
 def _moved(spacing: Column, old: Tokens, new: Tokens, origins: Ints) -> Column:
     data = np.empty(2 * (spacing.sizes.sum() + len(origins)), np.uint8)
     offsets, words = np.zeros_like(new.offsets), np.empty(old.counts.max() + 2, np.int64)
-    _rearrange(new, origins, spacing, CLASSES, words, data, offsets)
+    _rearrange(old, new, origins, spacing, CLASSES, words, data, offsets)
     return Column.packed(data[: offsets[-1]], offsets)
 
 
@@ -127,7 +127,7 @@ def _apply(tokens: Tokens, spacing: Column, out: Bytes, offsets: Ints) -> None:
 
 @kernel
 def _rearrange(
-    new: Tokens, origins: Ints, spacing: Column, classes: Bytes, words: Ints, out: Bytes, offsets: Ints
+    old: Tokens, new: Tokens, origins: Ints, spacing: Column, classes: Bytes, words: Ints, out: Bytes, offsets: Ints
 ) -> None:
     """Gap `g` of the old text lies before its token `g`, between `words[g]` and `words[g + 1]` in the tag."""
     data, starts, ends = new.text
@@ -145,7 +145,10 @@ def _rearrange(
                 after = left + 1 if 0 <= left < count - 1 else _NONE
                 before = right if right > 0 else _NONE
                 one, other = class_before(data, ends[token - 1], classes), class_at(data, starts[token], classes)
-                gap = after if after == before != _NONE else _choose_gap(one, other, after, before, words)
+                gap = after
+                if not after == before != _NONE:
+                    followed = class_at(old.text.data, old.text.starts[old.offsets[line] + max(after, 0)], classes)
+                    gap = _choose_gap(one, other, followed, after, before, words)
                 if gap >= 0:
                     at = put_bytes(out, at, spacing.data, words[gap] + 1, words[gap + 1])
                 elif gap == _USUAL:
@@ -155,14 +158,18 @@ def _rearrange(
 
 
 @helper
-def _choose_gap(left: int, right: int, after: int, before: int, words: Ints) -> int:
-    """Between new neighbours of these classes: the gap `after` the one, that `before` the other, a space or none."""
+def _choose_gap(left: int, right: int, followed: int, after: int, before: int, words: Ints) -> int:
+    """Between new neighbours of these classes: the gap `after` the one, that `before` the other, a space or none.
+
+    `followed` is the class of what used to follow the left one.
+    """
     closed_after, closed_before = (
         after >= 0 and words[after] + 1 == words[after + 1],
         before >= 0 and words[before] + 1 == words[before + 1],
     )
-    # Punctuation stays attached on the side where it was.
-    if (closed_before and not right & LETTER) or (closed_after and not left & LETTER):
+    # Punctuation stays attached on the side where it was, but the `%` of `5%.` opens no word as the `$` of `$5` does.
+    opens = left & OPENER or (followed & LETTER and (after <= 1 or words[after - 1] + 1 < words[after]))
+    if (closed_before and not right & LETTER) or (closed_after and not left & LETTER and opens):
         return _NONE
     if (before < 0 and right & (TERMINAL | COMMA)) or (after < 0 and left & OPENER):
         return _NONE

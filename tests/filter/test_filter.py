@@ -112,6 +112,10 @@ def test_nor_do_they_once_they_are_refined():
     ]
 
 
+def test_a_stutter_counts_though_other_words_are_lost():
+    assert repeat_themselves(["cat sat sat"], ["the cat has sat down"]) == [True]
+
+
 def test_a_pure_reordering_repeats_nothing():
     random, words = Random(1), ["of", "the", "house", "of", "the", "king", "roof", "the"]
     candidates = [" ".join(random.sample(words, len(words))) for _ in range(200)]

@@ -24,7 +24,7 @@ from mrtools.stream.block import Rules
 from mrtools.stream.files import read_batches
 from mrtools.stream.reader import read_blocks
 from mrtools.text.respace import split_sides
-from mrtools.text.undo import undo_block
+from mrtools.text.tokenizing import undo_block
 
 SECONDS = float(os.environ.get("FUZZ_SECONDS", 0))
 NUMBERS = [0, 1, 2, 7, 999, 1000, 1001, 2**20 - 1, 2**20, 2**31, 2**32, 2**63, 2**64 + 1]

@@ -16,7 +16,7 @@ from mrtools.errors import DataError
 from mrtools.stream.block import Rules
 from mrtools.stream.files import Batch
 from mrtools.text.respace import split_sides
-from mrtools.text.undo import undo_block
+from mrtools.text.tokenizing import undo_block
 
 FRAGMENTS = [
     *(text.encode() for text in [*'\t\t  \r-?p:,019."\0\ufeff▁猫。\u0301𠮷', "@@", "\tmr:skip=", "9" * 20, "雨が降る"]),

@@ -44,6 +44,8 @@ def test_real_text_comes_back_after_reordering(code):
     ("target", "links", "expected"),
     [
         ("(a/b) at 10:30 ends.", "0-5 0-6 0-7 0-8 0-9 1-0 1-4", "at 10:30 ends (a/b)."),
+        ("up 5%.", "0-1 0-2 1-0", "5% up."),
+        ("use C++.", "0-1 0-2 0-3 1-0", "C++ use."),
         ("Hello, world!", "0-2 1-0", "world, Hello!"),
         ("「猫」が走る。", "0-4 1-0 1-3", "走る「猫」が。"),
         ("使用 Python 编程。", "0-2 1-0 1-1", "编程使用 Python。"),
@@ -54,6 +56,17 @@ def test_moved_words_keep_their_spacing(target, links, expected):
     (row,) = shell("mr-tokenize", f"one two\t{target}\n").rows
     linked = "\t".join([*row[:2], links, *row[3:]]) + "\n"
     assert shell("mr-chunk --mode fixed --size 1 | mr-reorder | mr-cut --raw target", linked).out == f"{expected}\n"
+
+
+def test_the_order_of_an_unmoved_target_survives_joining():
+    pairs = "a b\tHi, you.\t0-0 1-1\na b\tHi there.\t0-1 1-0\n"
+    rows = shell("mr-tokenize | mr-chunk --mode fixed --size 1 | mr-reorder | mr-tokenize --undo", pairs).rows
+    assert [tag(row, "order") for row in rows] == ["0-1", None]
+
+
+def test_guillemets_with_no_break_spaces_keep_the_spaces_between_quotations():
+    text = "un «\xa0oui\xa0» serait une «\xa0confirmation\xa0»\n"
+    assert shell("mr-tokenize --undo", text).out == text
 
 
 def test_undo_leaves_alone_what_we_never_split():
