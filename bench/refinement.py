@@ -35,6 +35,7 @@ RECIPES = {
 }
 SPLIT = os.environ.get("SPLIT", "test")  # dev while settings are chosen
 DRAFTS = 300
+ANY_EDIT = "--allow-content-changes"  # the models are compared as they are, with no edit undone
 PAPER_CHUNKS = "mr-chunk --min 2/2,2/3,3/2,3/3 | mr-reorder --changed --unique"
 
 
@@ -80,7 +81,7 @@ def restored(corpus: Path, nat: str) -> list[str]:
                 at = random.choice(places)
                 cases.append((kind, source, " ".join(words[:at] + [words[at]] * copies + words[at + 1 :]), target))
     Path("spoilt.tsv").write_text("".join(f"{source}\t{draft}\n" for _, source, draft, _ in cases))
-    results = list(zip(cases, targets(f"mr-refine --nat {nat} spoilt.tsv"), strict=True))
+    results = list(zip(cases, targets(f"mr-refine --nat {nat} {ANY_EDIT} spoilt.tsv"), strict=True))
     groups = ("doubled",), ("dropped",), ("doubled", "dropped"), ("sound",)
     hits = [[found == case[3] for case, found in results if case[0] in kinds] for kinds in groups]
     return [f"{sum(own) / len(own):.0%}" for own in hits]
@@ -147,7 +148,7 @@ def _refinement(corpus: Path) -> None:
 
     make_drafts(corpus)
     settings = {
-        f"{noise}, `{options}`": (f"--nat {nat} {options}", "--allow-repeats" * (nat == paper))
+        f"{noise}, `{options}`": (f"--nat {nat} {options} {ANY_EDIT}", ANY_EDIT + " --allow-repeats" * (nat == paper))
         for noise, nat, options in (
             ("faults", ours, "--prefix fixed"),
             ("faults", ours, "--prefix free --alpha 0.25"),
@@ -215,7 +216,8 @@ def refining(data: Path) -> None:
             theirs = count / float(output(in_fairseq(driver)).split()[-1])
         row(["fairseq's, chunk by chunk, without loading", "`nat-paper`", f"{theirs:,.0f}" if theirs else "not found"])
         for model, alpha in (portable, 0), (nat, 0.25), (nat, 0):
-            ours = count / run(f"mr-refine --device cpu --nat {model} --alpha {alpha} many.tsv >refined.tsv").seconds
+            command = f"mr-refine --device cpu --nat {model} --alpha {alpha} {ANY_EDIT}"
+            ours = count / run(f"{command} many.tsv >refined.tsv").seconds
             ratio = f" ({ours / theirs:.1f}x)" if theirs else ""
             row([f"`mr-refine --alpha {alpha}`", f"`{Path(model).name}`", f"{ours:,.0f}{ratio}"])
         _filtering(600)

@@ -31,6 +31,7 @@ class Study:
     def __init__(self, variables: Variables) -> None:
         self.given, self.rules, self.out = variables, Rules(variables), variables.out
         self.precision = f"--precision {variables['PRECISION']}"
+        self.refine = variables.command("REFINE", "mr-refine", "--nat --prefix --alpha --at --at-k --precision")
         self.scorer = variables.command("SCORER", "mr-filter-bertscore --score-only", "--min --precision")
         self.filter = variables.command("FILTER", "mr-filter-bertscore", "--score-only")
         self.encoder = variables["ENCODER"] and variables.command("ENCODER", "mr-align --encoder", "--save --precision")
@@ -121,8 +122,8 @@ class Study:
         return self.capped(self.sharded(pairs, folder, command, self.aligner, "NO_PIN"))
 
     def refined(self, pairs: str, prefix: str, alpha: str | None, k: str) -> str:
-        command = f"mr-refine --nat {dirname(self.refiner)} --prefix {prefix.replace('both', 'fixed,free')}"
-        folder, needs = f"refined-{prefix}", [self.refiner, "PRECISION"]
+        command = f"{self.refine} --nat {dirname(self.refiner)} --prefix {prefix.replace('both', 'fixed,free')}"
+        folder, needs = f"refined-{prefix}", [self.refiner, "REFINE", "PRECISION"]
         if alpha:
             model = self.baseline if self.given["FINE_TUNE"] else self.student(self.train, k)
             command += f" --alpha {alpha} --at {dirname(model)} --at-k {k}"

@@ -32,6 +32,9 @@ def _least(text: str) -> Fraction:
 @click.option("--score-only", is_flag=True, help="Add mr:bertscore and drop nothing, for a shard.")
 @click.option("--allow-repeats", is_flag=True, help="Keep candidates that repeat themselves, as the paper does.")
 @click.option(
+    "--allow-content-changes", is_flag=True, help="Keep candidates that lose or gain a word, as the paper does."
+)
+@click.option(
     "--mean-of-all", is_flag=True, help="Count the pairs that were not reordered in the mean, as the paper does."
 )
 @options.precision()
@@ -45,6 +48,7 @@ def main(
     least: Fraction | None,
     score_only: bool,
     allow_repeats: bool,
+    allow_content_changes: bool,
     mean_of_all: bool,
     precision: str,
     device: str | None,
@@ -54,28 +58,31 @@ def main(
     """Score each target against its mr:ref by BERTScore's F1, and drop those under the mean of the reordered pairs.
 
     Reads FILES or standard input, and writes the score as mr:bertscore. A line that has one keeps it, and then no model
-    is loaded, unless you give --model, --layer or --score-only. Candidates that repeat words where the reference does
-    not are dropped too, since BERTScore rewards them. Until the mean is known, lines wait in TMPDIR.
+    is loaded, unless you give --model, --layer or --score-only. Candidates that repeat themselves, or that have lost or
+    gained a content word, a number or a negation, are dropped too. Until the mean is known, lines wait in TMPDIR.
 
     \b
     Examples:
       mr-refine reordered.tsv | mr-filter-bertscore > monotonic.tsv
       mr-filter-bertscore --score-only shard1.tsv > scored1.tsv; mr-filter-bertscore scored*.tsv
     """
-    if score_only and (least is not None or allow_repeats):
-        raise click.UsageError("--score-only drops nothing, so it takes neither --min nor --allow-repeats")
+    if score_only and (least is not None or allow_repeats or allow_content_changes):
+        raise click.UsageError(
+            "--score-only drops nothing, so it takes no --min, --allow-repeats or --allow-content-changes"
+        )
     if mean_of_all and least is not None:
         raise click.UsageError("--min replaces the mean, so it takes no --mean-of-all")
     batches = read_input(files)
+    from mrtools.filter.content import ContentGuard
     from mrtools.filter.repeats import RepeatGuard
     from mrtools.filter.scorers import BertScore
+    from mrtools.filter.selection import Guard
     from mrtools.filter.stage import StreamFilter
     from mrtools.stream.block import Rules
 
-    scorer, guards = (
-        BertScore(model or USUAL_MODEL, layer, precision, device, threads),
-        [] if allow_repeats else [RepeatGuard()],
-    )
+    scorer = BertScore(model or USUAL_MODEL, layer, precision, device, threads)
+    guards: list[Guard] = [] if allow_repeats else [RepeatGuard()]
+    guards += [] if allow_content_changes else [ContentGuard()]
     stage = StreamFilter(scorer, guards, score_only or model is not None or layer is not None, mean_of_all)
     rules = Rules("filter", on_error, needs="ref")
     tally = write_outputs(stage.score(batches, rules) if score_only else stage.select(batches, rules, least))

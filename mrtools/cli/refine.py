@@ -45,6 +45,7 @@ _PREFIXES = options.CommaList(lambda text: ("fixed", "free")[("fixed", "free").i
     metavar="N",
     help="Rounds of editing for each chunk. fairseq's max_iter N is N + 1 rounds.",
 )
+@click.option("--allow-content-changes", is_flag=True, help="Let the model drop and add any word, as the paper does.")
 @click.option("--unique", is_flag=True, help="Keep one of each distinct target among a pair's variants.")
 @click.option("--trace", is_flag=True, help="Show every step on standard error.")
 @options.precision()
@@ -59,6 +60,7 @@ def main(
     at_k: float | None,
     prefixes: list[Any],
     rounds: int,
+    allow_content_changes: bool,
     unique: bool,
     trace: bool,
     precision: str,
@@ -68,8 +70,9 @@ def main(
 ) -> None:
     """Refine reordered targets, chunk by chunk, with a Levenshtein model that sees no source past the current chunk.
 
-    Reads the stream of mr-reorder from FILES or standard input; a pair without mr:chunks is one chunk. Where the target
-    changes, its words keep their links and chunks. What is not edited comes back byte for byte.
+    Reads the stream of mr-reorder from FILES or standard input; a pair without mr:chunks is one chunk. Only endings,
+    particles, connectives and commas change: an edit that drops or adds a content word, a number or a negation is
+    undone. Words keep their links and chunks, and what is not edited comes back byte for byte.
 
     \b
     Examples:
@@ -95,7 +98,9 @@ def main(
 
     model = storage.load(nat, choose_device(device, threads), ("nat",), precision)
     fusion = AutoregressiveFusion.load(at, model, alpha, at_k, precision) if alpha else None
-    refiner = LevenshteinRefiner(Editor(model, rounds, fusion), prefixes, show if trace else None)
+    refiner = LevenshteinRefiner(
+        Editor(model, rounds, fusion), prefixes, show if trace else None, not allow_content_changes
+    )
     rules = Rules("refine", on_error, needs="order")
     tally = write_outputs(refine_stream(refiner, batches, rules, unique, swap_check(model.source, model.target)))
     changed = f"{tally['changed']:,} of {counted(tally['refined'], 'draft')} changed"

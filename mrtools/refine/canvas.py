@@ -23,6 +23,17 @@ class Canvas:
     def of(cls, source: Sequence[int], draft: Sequence[int]) -> "Canvas":
         return cls(source, list(draft), list(range(len(draft))))
 
+    @property
+    def entries(self) -> list[tuple[int, int]]:
+        return list(zip(self.subwords, self.origins, strict=True))
+
+    def restore(self, entries: list[tuple[int, int]]) -> None:
+        """Go back to these subwords and origins, which lack some of the last edits."""
+        if entries != self.entries:
+            self.subwords, self.origins = [subword for subword, _ in entries], [origin for _, origin in entries]
+            if self.trace is not None:
+                self.trace.append(("undo", self.subwords.copy(), []))
+
     def delete(self, positions: list[int]) -> None:
         self._note("delete", positions)
         for position in reversed(positions):

@@ -11,6 +11,7 @@ from mrtools.models.symbols import EOS, MAX_SUBWORDS
 from mrtools.refine.canvas import INSERTED, Canvas
 from mrtools.refine.copies import terms
 from mrtools.refine.editor import Editor
+from mrtools.refine.faithful import ContentCheck
 from mrtools.refine.subwords import SplitWords, bracketed
 from mrtools.text.punctuation import ends_sentence
 
@@ -22,6 +23,7 @@ class Draft(NamedTuple):
     target: list[str]
     ends: list[tuple[int, int]]  # where each chunk ends, in source and in target words
     fixed: bool = True  # whether what a step has written stays
+    translated: Sequence[str] = ()  # the target's words whose links show that they carry meaning
 
 
 class Refined(NamedTuple):
@@ -33,9 +35,11 @@ class Refined(NamedTuple):
     trace: list[str]
 
 
-def refine_drafts(editor: Editor, drafts: Sequence[Draft], tracing: bool = False) -> list[Refined | None]:
-    """None for a pair with over MAX_SUBWORDS subwords on a side."""
-    jobs = [_Job(editor, draft, tracing) for draft in drafts]
+def refine_drafts(
+    editor: Editor, drafts: Sequence[Draft], tracing: bool = False, faithful: bool = False
+) -> list[Refined | None]:
+    """None for a pair with over MAX_SUBWORDS subwords on a side. A `faithful` result has its draft's content."""
+    jobs = [_Job(editor, draft, tracing, faithful) for draft in drafts]
     fitting = [job for job in jobs if job.fits]
     for step in range(max((len(job.draft.ends) for job in fitting), default=0)):
         fitting = [job for job in fitting if step < len(job.draft.ends) and job.begin(step)]
@@ -50,6 +54,7 @@ class _Job:
     editor: Editor
     draft: Draft
     tracing: bool
+    faithful: bool
     trace: list[str] = field(default_factory=list)
     uncopied: Counter[str] = field(default_factory=Counter)
 
@@ -59,6 +64,7 @@ class _Job:
         self.source = SplitWords(model.source, self.draft.source)
         self.target = SplitWords(model.target, self.draft.target)
         self.at_source = SplitWords(fusion.model.source, self.draft.source) if fusion else self.source
+        self.check = ContentCheck(self.target, self.draft.translated) if self.faithful else None
         self.fits = max(len(side.subwords) for side in (self.source, self.target, self.at_source)) <= MAX_SUBWORDS
 
     def begin(self, step: int) -> bool:
@@ -72,6 +78,7 @@ class _Job:
         canvas.frozen = len(canvas.subwords) if self.draft.fixed else 0
         canvas.subwords += self.target.subwords[start:end]
         canvas.origins += range(start, end)
+        self.unedited = canvas.entries if self.check else []
         canvas.source = self.source.subwords[: self.source.starts[read]]
         if fusion:  # each model gets what it was trained on: a wait-k model sees </s> only at the true end
             closed = read == len(self.draft.source) or not fusion.model.causal
@@ -85,10 +92,12 @@ class _Job:
 
     def end(self, step: int) -> None:
         """The model takes each prefix for a sentence, and may close it."""
-        canvas, read = self.canvas, self.draft.ends[step][0]
+        canvas, (read, written) = self.canvas, self.draft.ends[step]
         if read < len(self.draft.source) and not ends_sentence(self.draft.source[:read]):
             while canvas.origins[-1:] == [INSERTED] and canvas.subwords[-1] in self.vocabulary.terminal_ids:
                 canvas.delete([len(canvas.subwords) - 1])
+        if self.check:
+            self.check.undo_changes(canvas, self.unedited, self.target.starts[written])
         canvas.origins = [_EARLIER - step if origin == INSERTED else origin for origin in canvas.origins]
         for edit, subwords, positions in canvas.trace or ():
             self.trace.append(f"{step + 1} {edit:<7} {bracketed(self.vocabulary, subwords, positions)}")

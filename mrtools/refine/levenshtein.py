@@ -12,6 +12,7 @@ from mrtools.refine.editor import Editor
 from mrtools.stream.block import Block
 from mrtools.stream.column import Mask
 from mrtools.stream.lines import Lines
+from mrtools.text.content import is_short
 from mrtools.text.pair import Pair
 from mrtools.text.pair_conversion import through_block
 from mrtools.text.preparation import prepare
@@ -23,6 +24,7 @@ class LevenshteinRefiner:
     editor: Editor
     variants: Sequence[str] = ("fixed",)  # whether what earlier steps wrote is `fixed` or `free`
     trace: Callable[[str], None] | None = None  # is given each step, as a line
+    faithful: bool = True  # whether edits that change the content are undone
     edits: Counter[str] = field(default_factory=Counter)  # the subwords deleted and inserted so far
 
     def refine(self, pairs: Sequence[Pair]) -> list[Pair]:
@@ -34,7 +36,7 @@ class LevenshteinRefiner:
             (given, pair, variant) for given, pair in zip(pairs, prepared, strict=True) for variant in self.variants
         ]
         drafts = [draft_of(pair, variant == "fixed") for _, pair, variant in jobs]
-        results = refine_drafts(self.editor, drafts, tracing=self.trace is not None)
+        results = refine_drafts(self.editor, drafts, self.trace is not None, self.faithful)
         refined = [self._apply(*job, result) for job, result in zip(jobs, results, strict=True)]
         source, target = (np.array([given.is_split(side) for given, *_ in jobs], bool) for side in (0, 1))
         return through_block(refined, lambda block: _split_as_given(block, (source, target)))
@@ -56,7 +58,8 @@ def draft_of(pair: Pair, fixed: bool = True) -> Draft:
     """A pair without chunks is one chunk."""
     source, target = pair.source_words, pair.target_words
     ends = [(chunk.source[-1] + 1, chunk.target[-1] + 1) for chunk in pair.chunks or ()]
-    return Draft(source, target, ends or [(len(source), len(target))], fixed)
+    translated = [target[t] for s, t in pair.links or () if not is_short(source[s].lower())]
+    return Draft(source, target, ends or [(len(source), len(target))], fixed, translated)
 
 
 def _split_as_given(block: Block, split: tuple[Mask, Mask]) -> Lines:

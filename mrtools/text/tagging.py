@@ -122,9 +122,13 @@ def tag(text: str, language: Language) -> Iterable[Morpheme]:
         import rjieba
 
         return (_chinese(word, label) for word, label in rjieba.tag(text) if not word.isspace())
+    return map(_japanese if language is Language.JAPANESE else _korean, mecab_rows(text, language))
+
+
+def mecab_rows(text: str, language: Language) -> list[str]:
+    """For each morpheme, its text, a tab and the dictionary's features."""
     with _MECAB_LOCK:
-        rows = _mecab(language).parse(text.replace("\0", " ")).split("\n")[:-2]
-    return map(_japanese if language is Language.JAPANESE else _korean, rows)
+        return list(_mecab(language).parse(text.replace("\0", " ")).split("\n")[:-2])
 
 
 @cache

@@ -13,6 +13,7 @@ REFINER_CORPUS =
 STUDENT = --dropout 0.1 --steps 300 --validate-every 300
 CANDIDATES = 20000
 ADDED = 1
+REFINE =
 SCORER = --model sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
 FILTER =
 ENCODER = sentence-transformers/LaBSE

@@ -11,6 +11,7 @@ REFINER_CORPUS =
 STUDENT = --steps 30 --validate-every 30
 CANDIDATES = 100
 ADDED = all
+REFINE =
 SCORER = --model distilbert-base-multilingual-cased --layer 2
 FILTER =
 ENCODER = distilbert/distilbert-base-multilingual-cased --layers 2

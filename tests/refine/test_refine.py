@@ -1,6 +1,7 @@
 """mr-nat-train and mr-refine: the model mends, and the batched code equals Algorithm 2 written out plainly."""
 
 import math
+import re
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -26,6 +27,7 @@ from mrtools.refine.levenshtein import LevenshteinRefiner, draft_of
 from mrtools.refine.stage import refine_stream
 from mrtools.stream.block import Rules
 from mrtools.stream.files import Batch
+from mrtools.text.pair import Pair
 from mrtools.text.pair_conversion import read_pairs
 from mrtools.train.corpus import Corpus
 from mrtools.train.levenshtein_task import LevenshteinTask
@@ -72,11 +74,12 @@ def test_a_tiny_model_mends_the_toy_language(toy):
 def test_refining_keeps_the_order_of_the_draft(toy, drafts):
     nouns = {japanese for _, japanese in sample.PEOPLE + sample.THINGS + sample.PLACES + sample.DAYS}
     verbs = {japanese for _, japanese in sample.ACTIONS + sample.DEEDS + sample.REPORTS}
-    results = refine_drafts(Editor(toy.model("nat")), [draft._replace(fixed=False) for draft in drafts])
+    results = refine_drafts(Editor(toy.model("nat")), [draft._replace(fixed=False) for draft in drafts], faithful=True)
     assert any(result.words != draft.target for result, draft in zip(results, drafts, strict=True))
     for result, draft in zip(results, drafts, strict=True):
         before, after = ([word for word in words if word in nouns | verbs] for words in (draft.target, result.words))
         assert LCSseq.similarity(before, after) >= len(before) - 1
+    assert sum(result.words[-2] in verbs for result in results) < len(results) / 2, "the verb is last again"
 
 
 def test_refining_leaves_a_moved_verb_where_the_draft_has_it(toy, drafts):
@@ -92,6 +95,31 @@ def test_refining_leaves_a_moved_verb_where_the_draft_has_it(toy, drafts):
         if word in verbs
     ]
     assert np.mean(stayed) > 0.9
+
+
+@pytest.mark.parametrize("fixed", [True, False])
+def test_a_faithful_result_has_the_drafts_nouns_and_verbs_in_their_order(toy, drafts, fixed):
+    words = sample.PEOPLE + sample.THINGS + sample.PLACES + sample.DAYS + sample.ACTIONS + sample.DEEDS + sample.REPORTS
+    stems = re.compile("|".join(re.match("[^ぁ-ん]+|..", japanese)[0] for _, japanese in words))
+    own = [draft._replace(fixed=fixed) for draft in drafts]
+    expected = [stems.findall("".join(draft.target)) for draft in own]
+    for model in toy.model("nat"), restless(toy.model("nat")):
+        free, faithful = (refine_drafts(Editor(model), own, faithful=choice) for choice in (False, True))
+        assert [stems.findall("".join(result.words)) for result in faithful] == expected
+        assert [stems.findall("".join(result.words)) for result in free] != expected
+        assert any(result.words != draft.target for result, draft in zip(faithful, own, strict=True))
+
+
+def test_without_a_tagger_only_frequent_short_words_without_strong_links_may_change(toy):
+    nat = toy.model("nat")
+    nat = replace(nat, target=nat.source)  # writes English
+    nat.network.architecture = replace(nat.network.architecture, target_symbols=len(nat.target))
+    target = "the teacher did not buy my key at the park".split()  # noqa: SIM905
+    pair = Pair("Lehrer kauft meinen Schlüssel nicht im Park", " ".join(target), links=[(1, 4), (2, 5), (3, 6)])
+    results = [LevenshteinRefiner(Editor(restless(nat, seed))).refine([pair])[0].target_words for seed in range(12)]
+    content = ["teacher", "not", "buy", "my", "key", "park"]
+    assert all([word for word in words if word in content or len(word) > 3] == content for words in results)
+    assert any(words != target for words in results)
 
 
 @torch.no_grad()
@@ -230,7 +258,7 @@ def refined(refiner, text):
 
 def test_words_inherit_links_and_other_columns_stay(toy):
     line = "my farmer slept .\t私の 私の 農家 眠った 。\t0-0 1-2 2-3 3-4\tid\tmr:chunks=0-3:0-4\tmr:variant=a"
-    refiner = LevenshteinRefiner(Editor(toy.model("nat")), ["fixed", "free"])
+    refiner = LevenshteinRefiner(Editor(toy.model("nat")), ["fixed", "free"], faithful=False)
     rows = refined(refiner, f"{line}\tmr:bertscore=0.5\na\t\na\t" + "\u3000" * 400 + "\n")
     assert rows[0][1] == "私の 農家 は 眠った 。"
     assert links_of(rows[0][2]) - {(0, 0)} == {(1, 1), (2, 3), (3, 4)}
@@ -242,7 +270,7 @@ def test_words_inherit_links_and_other_columns_stay(toy):
 def test_chunks_and_the_order_survive_refining(toy, stream, prefix):
     before = read_pairs(block_of(stream))
     for model in toy.model("nat"), restless(toy.model("nat")):
-        rows = refined(LevenshteinRefiner(Editor(model), [prefix]), stream)
+        rows = refined(LevenshteinRefiner(Editor(model), [prefix], faithful=False), stream)
         after = read_pairs(block_of("".join("\t".join(row) + "\n" for row in rows), needs="chunks"))
         assert sum(old.target != new.target and len(new.chunks) > 1 for old, new in zip(before, after, strict=True)) > 5
         for old, new in zip(before, after, strict=True):

@@ -1,0 +1,52 @@
+"""Undoing the edits that change what a draft says, so that any model only mends the joints."""
+
+from collections.abc import Iterable, Sequence
+from difflib import SequenceMatcher
+from functools import lru_cache
+
+from mrtools.models.vocabulary import Vocabulary
+from mrtools.refine.canvas import Canvas
+from mrtools.refine.subwords import SplitWords
+from mrtools.text.content import content_of, is_short
+from mrtools.text.tagging import language_of
+
+Entry = tuple[int, int]  # a subword and its origin
+
+_FUNCTION_WORDS = 60  # about half of these symbols only begin words
+
+
+class ContentCheck:
+    def __init__(self, draft: SplitWords, translated: Iterable[str]) -> None:
+        """`translated` has the draft's words that are linked to a source word that is not short."""
+        self._draft, self._language = draft, language_of(" ".join(draft.words))
+        self._function = frequent_short_words(draft.vocabulary).difference(translated)
+        self._expected: list[str] | None = None
+
+    def undo_changes(self, canvas: Canvas, before: Sequence[Entry], appended: int) -> None:
+        """Keep each edit since `before` only if the sentence has the draft's content with it, in the draft's order.
+
+        The draft's subwords from `appended` on are not on the canvas yet, but a tagger needs them as context.
+        """
+        if (after := canvas.entries) == before:
+            return
+        whole = list(zip(self._draft.subwords, range(len(self._draft.subwords)), strict=True))
+        self._expected = self._expected or self._content(whole)
+        kept = list[Entry]()
+        for edit, start, end, first, last in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
+            rest = *before[end:], *whole[appended:]
+            safe = edit == "equal" or self._content([*kept, *after[first:last], *rest]) == self._expected
+            kept += after[first:last] if safe else before[start:end]
+        canvas.restore(kept)
+
+    def _content(self, entries: Sequence[Entry]) -> list[str]:
+        canvas = Canvas([], [subword for subword, _ in entries], [origin for _, origin in entries])
+        text = " ".join(self._draft.read_back(canvas)[0])
+        return [word.lemma for word in content_of(text, self._language, self._function.__contains__)]
+
+
+@lru_cache(1)
+def frequent_short_words(vocabulary: Vocabulary) -> frozenset[str]:
+    """A vocabulary lists its frequent symbols first."""
+    symbols = zip(vocabulary.spellings, vocabulary.opens, strict=True)
+    words = (text.decode(errors="replace").strip() for text, opens in symbols if opens)
+    return frozenset(list(filter(is_short, words))[:_FUNCTION_WORDS])

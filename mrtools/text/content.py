@@ -1,0 +1,77 @@
+"""What a sentence says apart from its joints: its content words, numbers and negations (docs/refinement.md)."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import regex
+
+from mrtools.text.characters import WIDE_CHARACTERS
+from mrtools.text.subwords import join_subwords, subword_marker
+from mrtools.text.tagging import Language, mecab_rows
+
+_FREE_MARKS = frozenset(".,;。、，．；،।")
+_WIDE_GAP = regex.compile(rf"(?<=[{WIDE_CHARACTERS}]) +| +(?=[{WIDE_CHARACTERS}])")
+_WORD_OR_MARK = regex.compile(r"\w+(?:['’]\w+)*|\S")
+_SHORT = regex.compile(r"\p{Ll}{1,3}")
+_SHORT_NEGATION = regex.compile("n|n[aeiouãéèá].?|pas|ei|ej|sem|sin|yok|tak|н[еиі].?|без|δεν?|μην?")
+
+_IPADIC_FUNCTION = "助詞", "助動詞", "接続詞"
+_JAPANESE_NEGATIONS = {"ない", "無い", "ぬ", "ん", "まい", "な"}
+_JAPANESE_CONTENT = _JAPANESE_NEGATIONS | {"たい", "べし", "しか", "だけ", "のみ", "から", "まで", "より"}
+_JAPANESE_NOMINALISERS = {"の", "こと", "もの"}
+# Endings, the copula, conjunctions, and particles other than those that mean "from", "only" and the like.
+_SEJONG_FUNCTION = "E", "VCP", "MAJ", "JKS", "JKC", "JKO", "JKG", "JKQ", "JC"
+_KOREAN_FUNCTION = {("것", "NNB"), ("은", "JX"), ("는", "JX"), ("ᆫ", "JX")}
+_JIEBA_FUNCTION = "u", "y", "c"
+
+
+class Content(NamedTuple):
+    lemma: str
+    text: str  # as it stands in the sentence, perhaps with an ending
+
+
+def is_short(word: str) -> bool:
+    """Without a tagger, only such a word can be a function word."""
+    return bool(_SHORT.fullmatch(word)) and not _SHORT_NEGATION.fullmatch(word)
+
+
+def content_of(text: str, language: Language, is_function: Callable[[str], bool] = is_short) -> list[Content]:
+    """In the order of the text, however that is split. `is_function` is for a language without a tagger."""
+    text = join_subwords(text, subword_marker([text]))
+    found: Iterator[Content]
+    if language is Language.OTHER:
+        found = (Content(word.casefold(), word) for word in _WORD_OR_MARK.findall(text) if not is_function(word))
+    elif language is Language.KOREAN:
+        found = _korean(text)
+    else:
+        found = (_japanese if language is Language.JAPANESE else _chinese)(_WIDE_GAP.sub("", text))
+    return [content for content in found if content.text.strip() and not _FREE_MARKS.issuperset(content.text)]
+
+
+def _japanese(text: str) -> Iterator[Content]:
+    for row in mecab_rows(text, Language.JAPANESE):
+        word, features = row.rsplit("\t", 1)
+        lemma = features.split(",")[6]
+        if features.startswith("名詞,非自立") and lemma in _JAPANESE_NOMINALISERS:
+            continue
+        if lemma in _JAPANESE_CONTENT or not features.startswith(_IPADIC_FUNCTION):
+            yield Content(word if lemma == "*" else lemma, word)
+
+
+def _korean(text: str) -> Iterator[Content]:
+    previous = ""
+    for row in mecab_rows(text, Language.KOREAN):
+        word, features = row.rsplit("\t", 1)
+        labels, *_, parts = features.split(",")
+        for lemma, label in [(word, labels)] if parts == "*" else (part.split("/")[:2] for part in parts.split("+")):
+            is_function = label.startswith(_SEJONG_FUNCTION) or (lemma, label) in _KOREAN_FUNCTION
+            # A particle after a finished verb mends nothing: it is left over from a word that the model meant to add.
+            if not is_function or (label.startswith("J") and previous in ("EF", "EC")):
+                yield Content(lemma, word)
+            previous = label
+
+
+def _chinese(text: str) -> Iterator[Content]:
+    import rjieba
+
+    return (Content(word, word) for word, label in rjieba.tag(text) if not label.startswith(_JIEBA_FUNCTION))
