@@ -14,6 +14,7 @@ from mrtools.stream.block import Rules
 from mrtools.stream.files import Batch
 
 CPU = torch.device("cpu")
+ANY_CONTENT = "mr-filter-bertscore --allow-content-changes"
 
 
 def line(candidate, reference, score=None):
@@ -62,8 +63,8 @@ def test_shards_that_are_scored_and_then_selected_equal_one_run(tiny_bert):
 
 def test_the_mean_and_the_minimum_use_the_printed_value():
     text = "".join(line(f"x{number}", "y", score) for number, score in enumerate(["0.1", "0.2", "0.3"] * 20_000))
-    assert {tag(row, "bertscore") for row in shell("mr-filter-bertscore", text).rows} == {"0.2", "0.3"}
-    assert len(shell("mr-filter-bertscore --min 0.3", text).rows) == 20_000
+    assert {tag(row, "bertscore") for row in shell(ANY_CONTENT, text).rows} == {"0.2", "0.3"}
+    assert len(shell(f"{ANY_CONTENT} --min 0.3", text).rows) == 20_000
 
 
 def test_the_guard_drops_only_new_repeats():
@@ -79,7 +80,7 @@ def test_the_guard_drops_only_new_repeats():
     candidates, references, expected = map(list, zip(*cases, strict=True))
     assert repeat_themselves(candidates, references) == expected
     text = "".join(line(candidate, reference, "0.9") for candidate, reference, _ in cases)
-    assert [len(shell(f"mr-filter-bertscore {option}", text).rows) for option in ("", "--allow-repeats")] == [2, 7]
+    assert [len(shell(f"{ANY_CONTENT} {option}", text).rows) for option in ("", "--allow-repeats")] == [2, 7]
 
 
 def test_bad_input():
