@@ -1,13 +1,7 @@
-"""What each way of chunking does to sentences whose trees are known (docs/phrases.md).
-
-python bench/phrases.py DATA
-"""
+"""What each way of chunking does to sentences whose trees are known (docs/phrases.md)."""
 
 import json
 import re
-import sys
-import tempfile
-from contextlib import chdir
 from pathlib import Path
 from shlex import quote
 
@@ -42,9 +36,3 @@ def phrases(data: Path) -> None:
 
 def _anticipation(command: str) -> float:
     return json.loads(output(f"{command} | mr-tau --rate auto -k 4 --json"))["k_ar_4"]
-
-
-if __name__ == "__main__":
-    corpora = Path(sys.argv[1]).resolve()
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        phrases(corpora)

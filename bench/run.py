@@ -13,10 +13,11 @@ from diagnostics import measures, truth
 from fit import fit
 from gpu import gpu
 from harness import HERE, run
+from phrases import phrases
 from refinement import latencies, mending, refinement, refining
 from translation import decoding, learning, training
 
-_PARTS = speed, quality, fit, filters, startup, raw, scale, measures, truth, training, learning, decoding
+_PARTS = speed, quality, fit, phrases, filters, startup, raw, scale, measures, truth, training, learning, decoding
 _PARTS += latencies, mending, refinement, refining, corpus_commands, neural_commands, cores, gpu
 PARTS: dict[str, Callable[[Path], None]] = {part.__name__: part for part in _PARTS}
 
@@ -35,7 +36,7 @@ def main() -> None:
         os.makedirs(arguments.keep or folder, exist_ok=True)
         os.chdir(arguments.keep or folder)
         run(f"python {quote(str(HERE.parent / 'demo/sample.py'))} >sample.tsv")
-        for mode in "align", "fixed", "optimal":  # compile now, not in a timed run
+        for mode in "align", "fixed", "optimal", "phrase":  # compile now, not in a timed run
             run(f"mr-tokenize sample.tsv | mr-align | mr-chunk --mode {mode} | mr-reorder | mr-report >out.html")
         for name in arguments.parts or PARTS:
             if name in ("startup", "gpu") or data.is_dir():
