@@ -27,6 +27,7 @@ from mrtools.text.punctuation import skip_marks
 
 # A row for each run: its bytes and first token, and the same for the comma in the seam after it.
 _START, _END, _TOKEN, _COMMA = 0, 1, 2, 3
+_FULL_STOP = ord(".")
 
 
 class Joined(NamedTuple):
@@ -132,7 +133,7 @@ def _keep_two_sentences(data: Bytes, classes: Bytes, runs: Ints, tail: int, end:
     A full stop there may be an abbreviation's, so it counts only if the tail is one too.
     """
     last = read_character(data, previous_character(data, runs[-1, _END]))[0] if len(runs) else 0
-    ends_sentence = classes[last] & TERMINAL and (last != ord(".") or data[end - 1] == last)
+    ends_sentence = classes[last] & TERMINAL and (last != _FULL_STOP or data[end - 1] == last)
     if tail < end and ends_sentence and class_before(data, end, classes) & TERMINAL:
         for run in runs[:-1]:
             if run[_END] == tail:

@@ -27,6 +27,9 @@ _OWN_PUNCTUATION = regex.compile(
     rf"|(?:Yahoo|Jeopardy|Joomla|Wham|Oklahoma|Mamma Mia) ?!{_END}"
 )
 _LONGEST_ENDING, _LONGEST_MARKUP = 24, 10  # bytes
+_COLON = ord(":")
+_MARKUP_OPENERS = np.array([dict(zip(b";]>", b"&[<", strict=True)).get(byte, 0) for byte in range(256)], np.uint8)
+_IN_MARKUP = np.array([bytes([byte]).isalnum() or byte in b"#/" for byte in range(256)])
 
 
 def ends_sentence(words: list[str]) -> bool:
@@ -114,7 +117,7 @@ def skip_marks(data: Bytes, start: int, at: int, classes: Bytes, kind: int) -> i
             at = marker
         elif markup < at and kind == CLOSER:
             at = markup
-        elif markup < at or (at > start + 1 and data[at - 1] == data[at - 2] == ord(":")):  # as in `std::`
+        elif markup < at or (at > start + 1 and data[at - 1] == data[at - 2] == _COLON):  # as in `std::`
             break
         elif class_before(data, at, classes) & (kind | BLANK) or starts_with(
             data, previous_character(data, at), at, OPENS_BYTES
@@ -128,12 +131,11 @@ def skip_marks(data: Bytes, start: int, at: int, classes: Bytes, kind: int) -> i
 @helper
 def _markup_start(data: Bytes, start: int, at: int) -> int:
     """Where an entity, a footnote or a tag starts that ends at `at`, as in `&quot;`, `[1]` and `</b>`; else `at`."""
-    last = data[at - 1]
-    opener = ord("&") if last == ord(";") else ord("[") if last == ord("]") else ord("<") if last == ord(">") else 0
+    opener = _MARKUP_OPENERS[data[at - 1]]
     for first in range(at - 2, max(start, at - _LONGEST_MARKUP) - 1 if opener else at, -1):
         if data[first] == opener and first < at - 2:
             return first
-        if not (ord("/") <= data[first] <= ord("9") or ord("a") <= data[first] <= ord("z") or data[first] == ord("#")):
+        if not _IN_MARKUP[data[first]]:
             break
     return at
 
