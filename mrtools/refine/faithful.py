@@ -23,7 +23,7 @@ class ContentCheck:
         self._expected: list[str] | None = None
 
     def undo_changes(self, canvas: Canvas, before: Sequence[Entry], appended: int) -> None:
-        """Keep each edit since `before` only if the sentence has the draft's content with it, in the draft's order.
+        """Keep each edit since `before` only if the sentence keeps the draft's content, in order, and its last word.
 
         The draft's subwords from `appended` on are not on the canvas yet, but a tagger needs them as context.
         """
@@ -40,8 +40,11 @@ class ContentCheck:
 
     def _content(self, entries: Sequence[Entry]) -> list[str]:
         canvas = Canvas([], [subword for subword, _ in entries], [origin for _, origin in entries])
-        text = " ".join(self._draft.read_back(canvas)[0])
-        return [word.lemma for word in content_of(text, self._language, self._function.__contains__)]
+        words = self._draft.read_back(canvas)[0]
+        content = content_of(" ".join(words), self._language, self._function.__contains__)
+        # A phrase that was put off shows its role by its ending, which the model would turn into a main verb's.
+        last = max((at for at, word in enumerate(words) if any(map(str.isalnum, word))), default=0)
+        return [*(word.lemma for word in content), *words[last:]]
 
 
 @lru_cache(1)

@@ -107,6 +107,7 @@ def test_a_faithful_result_has_the_drafts_nouns_and_verbs_in_their_order(toy, dr
         free, faithful = (refine_drafts(Editor(model), own, faithful=choice) for choice in (False, True))
         assert [stems.findall("".join(result.words)) for result in faithful] == expected
         assert [stems.findall("".join(result.words)) for result in free] != expected
+        assert [result.words[-2:] for result in faithful] == [draft.target[-2:] for draft in own]
         assert any(result.words != draft.target for result, draft in zip(faithful, own, strict=True))
 
 
