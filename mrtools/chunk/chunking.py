@@ -50,7 +50,7 @@ def find_chunks(
     block: Block, settings: Sequence[Setting], pin: bool = True, subword: str | None = AUTO
 ) -> list[Chunks]:
     """The chunks of the workable lines under each setting."""
-    source, target = group_subwords(block.source, subword), group_subwords(block.target, subword)
+    source, target = (group_subwords(side, subword, block.workable) for side in (block.source, block.target))
     if subword == OPENS:
         for words in source, target:
             _check_word_starts(words, int(block.workable.sum()))

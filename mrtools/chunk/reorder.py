@@ -65,7 +65,7 @@ def _tails(block: Block, chunks: Chunks, lines: Ints, pin: bool) -> tuple[Ints, 
     if not pin:
         return ends, np.zeros(len(lines), bool)
     # Final punctuation that is a word, and is not in the last chunk, was left to move by mr-chunk --no-pin.
-    words = group_subwords(target, AUTO).text
+    words = group_subwords(target, AUTO, block.workable).text
     leaves = chunks.target[last] != chunks.source[block.source.offsets[lines + 1] - 1]
     unpinned = leaves & (body_lengths(words, block.workable) < words.counts)[lines]
     tails = tail_starts(target, lines, commas=True)

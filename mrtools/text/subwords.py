@@ -48,13 +48,13 @@ def join_subwords(text: str, marker: str | None) -> str:
     return re.sub(f"(?<=[^ ]){CONTINUES}(?: |$)", "", text) if marker else text
 
 
-def group_subwords(tokens: Tokens, marker: str | None) -> Words:
-    """Without a marker, each token is a word. With AUTO, each line shows its own."""
+def group_subwords(tokens: Tokens, marker: str | None, rows: Mask) -> Words:
+    """Without a marker, and outside `rows`, each token is a word. With AUTO, each line shows its own marker."""
     data, starts, ends = tokens.text
     marked, first = np.zeros(len(tokens.counts), bool), np.ones(len(starts), bool)
     bare = Column(data, starts.copy(), ends.copy())
     if marker is not None:
-        _group(tokens, marker != OPENS, marker != CONTINUES, CLASSES, bare, first, marked)
+        _group(tokens, np.flatnonzero(rows), marker != OPENS, marker != CONTINUES, CLASSES, bare, first, marked)
     if marker in (None, AUTO) and not marked.any():
         return Words(tokens, np.arange(len(starts)), marked)
     packed, words_before = concatenate(bare), offsets_of(first)
@@ -63,10 +63,12 @@ def group_subwords(tokens: Tokens, marker: str | None) -> Words:
 
 
 @kernel
-def _group(tokens: Tokens, bpe: bool, spm: bool, classes: Bytes, bare: Column, first: Mask, marked: Mask) -> None:
+def _group(
+    tokens: Tokens, lines: Ints, bpe: bool, spm: bool, classes: Bytes, bare: Column, first: Mask, marked: Mask
+) -> None:
     data, starts, ends = tokens.text
     auto = bpe and spm
-    for line in range(len(marked)):
+    for line in lines:
         begin, end = tokens.offsets[line], tokens.offsets[line + 1]
         if begin < end and spm and (not auto or starts_with(data, starts[begin], ends[begin], OPENS_BYTES)):
             openings = 0
