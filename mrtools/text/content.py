@@ -17,7 +17,8 @@ _SHORT_NEGATION = regex.compile("n|n[aeiouãéèá].?|pas|ei|ej|sem|sin|yok|tak|
 
 _IPADIC_FUNCTION = "助詞", "助動詞", "接続詞"
 _JAPANESE_NEGATIONS = {"ない", "無い", "ぬ", "ん", "まい", "な"}
-_JAPANESE_CONTENT = _JAPANESE_NEGATIONS | {"たい", "べし", "しか", "だけ", "のみ", "から", "まで", "より"}
+_JAPANESE_RELATIONS = {"から", "まで", "より", "ので", "のに", "ば"}
+_JAPANESE_CONTENT = _JAPANESE_NEGATIONS | _JAPANESE_RELATIONS | {"たい", "べし", "しか", "だけ", "のみ"}
 _JAPANESE_NOMINALISERS = {"の", "こと", "もの"}
 # Endings, the copula, conjunctions, and particles other than those that mean "from", "only" and the like.
 _SEJONG_FUNCTION = "E", "VCP", "MAJ", "JKS", "JKC", "JKO", "JKG", "JKQ", "JC"
