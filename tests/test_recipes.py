@@ -395,7 +395,8 @@ def test_no_pin_reaches_both_commands(make):
 
 def test_a_killed_make_goes_on_where_it_was(make, tmp_path):
     settings = "TEACHER='--size tiny --steps 90 --batch-tokens 200 --validate-every 30' DEV=dev out/teacher/config.json"
-    command = f"head -n 5 pairs.tsv >dev; exec make -f {RECIPES}/Makefile TRAIN=pairs.tsv TEST=dev OUT=out {settings}"
+    shell("head -n 5 pairs.tsv | sed 's/^/and /' >dev", cwd=tmp_path)  # not in the corpus, or the trainer warns
+    command = f"exec make -f {RECIPES}/Makefile TRAIN=pairs.tsv TEST=dev OUT=out {settings}"
     process = subprocess.Popen(["bash", "-c", command], cwd=tmp_path, env=ENVIRONMENT, start_new_session=True)
     while not (tmp_path / "out/teacher/training/checkpoint.safetensors").exists():
         assert process.poll() is None
