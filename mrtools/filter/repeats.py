@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from mrtools.filter.scorers import whole_words
+from mrtools.text.content import letters_of
 from mrtools.text.pair import Pair
 from mrtools.text.words import tokenize
 
@@ -26,8 +27,7 @@ def repeat_themselves(candidates: list[str], references: list[str]) -> list[bool
 
 def _repeats_itself(candidate: list[str], reference: list[str]) -> bool:
     """Only words that were added can be a repeat: reordering alone may well bring two equal phrases about."""
-    ours, theirs = (Counter(filter(str.isalnum, "".join(words))) for words in (candidate, reference))
-    if ours == theirs:
+    if letters_of("".join(candidate)) == letters_of("".join(reference)):
         return False
     added = Counter(candidate) - Counter(reference)
     repeats = _striking_repeats(candidate) - _striking_repeats(reference)

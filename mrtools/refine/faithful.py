@@ -12,7 +12,7 @@ from mrtools.text.tagging import language_of
 
 Entry = tuple[int, int]  # a subword and its origin
 
-_FUNCTION_WORDS = 60  # about half of these symbols only begin words
+_FUNCTION_WORDS = 60  # some of these symbols are only the beginnings of words
 
 
 class ContentCheck:

@@ -1,16 +1,15 @@
 """What a sentence says apart from its joints: its content words, numbers and negations (docs/refinement.md)."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import regex
 
-from mrtools.text.characters import WIDE_CHARACTERS
 from mrtools.text.subwords import join_subwords, subword_marker
-from mrtools.text.tagging import Language, mecab_rows
+from mrtools.text.tagging import WIDE_GAP, Language, mecab_rows
 
 _FREE_MARKS = frozenset(".,;。、，．；،।")
-_WIDE_GAP = regex.compile(rf"(?<=[{WIDE_CHARACTERS}]) +| +(?=[{WIDE_CHARACTERS}])")
 _WORD_OR_MARK = regex.compile(r"\w+(?:['’]\w+)*|\S")
 _SHORT = regex.compile(r"\p{Ll}{1,3}")
 _SHORT_NEGATION = regex.compile("n|n[aeiouãéèá].?|pas|ei|ej|sem|sin|yok|tak|н[еиі].?|без|δεν?|μην?")
@@ -36,6 +35,11 @@ def is_short(word: str) -> bool:
     return bool(_SHORT.fullmatch(word)) and not _SHORT_NEGATION.fullmatch(word)
 
 
+def letters_of(text: str) -> Counter[str]:
+    """Reordering leaves these as they are, even where it drops a comma."""
+    return Counter(filter(str.isalnum, text.casefold()))
+
+
 def content_of(text: str, language: Language, is_function: Callable[[str], bool] = is_short) -> list[Content]:
     """In the order of the text, however that is split. `is_function` is for a language without a tagger."""
     text = join_subwords(text, subword_marker([text]))
@@ -45,7 +49,7 @@ def content_of(text: str, language: Language, is_function: Callable[[str], bool]
     elif language is Language.KOREAN:
         found = _korean(text)
     else:
-        found = (_japanese if language is Language.JAPANESE else _chinese)(_WIDE_GAP.sub("", text))
+        found = (_japanese if language is Language.JAPANESE else _chinese)(WIDE_GAP.sub("", text))
     return [content for content in found if content.text.strip() and not _FREE_MARKS.issuperset(content.text)]
 
 

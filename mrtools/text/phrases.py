@@ -7,11 +7,10 @@ from itertools import pairwise
 import regex
 
 from mrtools.text.brackets import find_enclosed
-from mrtools.text.characters import TERMINALS, WIDE_CHARACTERS
+from mrtools.text.characters import TERMINALS
 from mrtools.text.nesting import GRAMMARS, INSIDE, OPENING, PAUSE, SENTENCE
-from mrtools.text.tagging import Language, language_of, tag
+from mrtools.text.tagging import WIDE_GAP, Language, language_of, tag
 
-_TOKEN_GAP = regex.compile(rf" (?:(?<=[{WIDE_CHARACTERS}] )|(?=[{WIDE_CHARACTERS}]))")
 _DOTTED_NAME = regex.compile(r" \. (?<=[A-Za-z] \. )(?=[A-Za-z_])")  # within Japanese, Korean or Chinese
 # Marks that end nothing: those in a number or an address, and after an initial, a title or an ordinal.
 _INNER_MARK = regex.compile(
@@ -65,7 +64,7 @@ def _as_written(words: list[str], spacing: str, language: Language) -> tuple[str
         gaps = spacing.replace("_", " ").replace("z", " ").split("w")
         text = "".join(map(str.__add__, gaps, words))
     elif language is not Language.OTHER:
-        text = _DOTTED_NAME.sub(".", text if language is Language.KOREAN else _TOKEN_GAP.sub("", text))
+        text = _DOTTED_NAME.sub(".", text if language is Language.KOREAN else WIDE_GAP.sub("", text))
     starts, at = [], 0
     for word in words:
         starts.append(at := text.find(word, at))

@@ -18,9 +18,12 @@ from typing import Any
 
 import regex
 
-from mrtools.text.characters import CLASSES, COMMA, TERMINAL
+from mrtools.text.characters import CLASSES, COMMA, TERMINAL, WIDE_CHARACTERS
 
 Morpheme = tuple[str, str]  # its text and its letters
+
+# The taggers for Japanese and Chinese expect text without these spaces.
+WIDE_GAP = regex.compile(rf"(?<=[{WIDE_CHARACTERS}]) +| +(?=[{WIDE_CHARACTERS}])")
 
 
 class Language(Enum):
