@@ -1,4 +1,4 @@
-"""The four sizes, and the settings of a run that follow from them. Needs no torch, so that --help can use it."""
+"""The sizes, and the settings of a run that follow from them. Needs no torch, so that --help can use it."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,6 +17,7 @@ class Size(NamedTuple):
 
 SIZES = {
     "tiny": Size(2, 64, 4, 256, 1024, 0.01, 0.0, 600),
+    "compact": Size(3, 128, 4, 512, 2048, 0.008, 0.1, 50_000),
     "small": Size(3, 256, 4, 1024, 4096, 0.005, 0.3, 50_000),
     "base": Size(6, 512, 8, 2048, 12_288, 0.002, 0.1, 300_000),
     "big": Size(6, 1024, 16, 4096, 65_536, 0.0015, 0.3, 300_000),
