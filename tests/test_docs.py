@@ -69,7 +69,7 @@ def test_the_page_on_raw_text_shows_real_output(run):
 
 
 def test_the_completion_script(run):
-    assert run(f"{blocks('docs/install.md', 'sh')[0]} complete -p").out.count(" mr-") == 19
+    assert run(f"{blocks('docs/install.md', 'sh')[0]} complete -p").out.count(" mr-") == 20
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -24,7 +24,7 @@ _LINE_READERS: dict[str, Callable[[Iterator[str], Request], Iterator[Record]]] =
     "fast-align": read_fast_align,
     "giza": read_giza,
 }
-_BREAK = re.compile("[\t\r\n]")
+_BREAK, _COLUMN_BREAK = re.compile("[\t\r\n]"), re.compile("[\t\n]")
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _OTHER_ENCODING = "name its encoding, such as --encoding utf-16, cp1252 or cp932"
 
@@ -39,11 +39,11 @@ def import_file(
     """Lines of the stream with their counts. At a malformed record, the lines before it come and then a DataError."""
     data, tally = bytearray(), Counter[str]()
     try:
-        for line, cells, problem in _records(file, kind, request):
+        for line, cells, problem, verbatim in _records(file, kind, request):
             if cells is None:
                 tally["left_out"] += 1
                 continue
-            text = _join(cells)
+            text = _join(cells, _COLUMN_BREAK if verbatim else _BREAK)
             if "\0" in text:
                 problem = r"a NUL character, which no sentence may hold; remove it with: tr -d '\0'"
             elif _NOT_TEXT.search(text):
@@ -66,11 +66,11 @@ def import_file(
     yield bytes(data), tally
 
 
-def _join(cells: Row) -> str:
+def _join(cells: Row, breaks: re.Pattern[str] = _BREAK) -> str:
     """A tab or a line break inside a cell becomes one space."""
-    if _BREAK.search("".join(cells)):
+    if breaks.search("".join(cells)):
         cells = [
-            " ".join(filter(None, (part.strip(" ") for part in _BREAK.split(cell)))) if _BREAK.search(cell) else cell
+            " ".join(filter(None, (part.strip(" ") for part in breaks.split(cell)))) if breaks.search(cell) else cell
             for cell in cells
         ]
     return "\t".join(cells)

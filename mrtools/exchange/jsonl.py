@@ -7,6 +7,7 @@ from itertools import chain, islice
 from typing import Any
 
 from mrtools.exchange.records import FormatError, Record, Request, choose_columns, listed, numbered
+from mrtools.runtime.notices import notify_once
 from mrtools.stream.checks.tables import HEAD_LINES, as_table, flatten
 
 Parsed = tuple[int, str, dict[str, Any] | str]  # a line's number, its text, and its values or its problem
@@ -14,6 +15,9 @@ Parsed = tuple[int, str, dict[str, Any] | str]  # a line's number, its text, and
 # Numbers keep their spelling, and pandas writes NaN for an empty cell.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None, strict=False)
 _LONGEST_IN_A_RECORD = 10  # items of a list
+STREAM_COLUMNS = "stream_columns"  # the field in which mr-export keeps a line as it was
+_SIDES = "source", "target"
+_NOT_OF_WORDS = re.compile("[ \u200b▁@]+")  # what splitting into tokens or subwords may add or remove
 _TOO_DEEP = "the JSON is nested too deeply"
 
 
@@ -27,7 +31,8 @@ def read_jsonl(lines: Iterator[str], request: Request) -> Iterator[Record]:
     if not valid:
         raise FormatError(first, str(values))
     names, rows = as_table(valid)
-    columns = choose_columns(request, names, rows, first)
+    exported = not request.fields and {*_SIDES, f"{STREAM_COLUMNS}.1"} <= set(names)
+    columns = choose_columns(Request(_SIDES) if exported else request, names, rows, first)
     if any(n is not None and n >= len(names) for n in columns):
         raise FormatError(first, f"there are only {len(names)} fields: {listed(names)}")
     keys = [None if n is None else names[n] for n in columns]
@@ -37,7 +42,19 @@ def read_jsonl(lines: Iterator[str], request: Request) -> Iterator[Record]:
         elif missing := [key for key in keys if key is not None and key not in values]:
             yield Record(number, [text], f"no field {missing[0]!r}; this record has {listed(values) or 'none'}")
         else:
-            yield Record(number, ["" if key is None or values[key] is None else str(values[key]) for key in keys])
+            cells = ["" if key is None or values[key] is None else str(values[key]) for key in keys]
+            yield _exported_line(number, cells, values) if exported else Record(number, cells)
+
+
+def _exported_line(number: int, sides: list[str], values: dict[str, Any]) -> Record:
+    """The line that mr-export made this record from, unless its text has been edited since."""
+    columns = [str(value or "") for key, value in values.items() if key.startswith(f"{STREAM_COLUMNS}.")]
+    old, new = ([_NOT_OF_WORDS.sub("", text) for text in texts] for texts in ([*columns, ""][:2], sides))
+    if old == new:
+        return Record(number, columns, verbatim=True)
+    notify_once("some records have another text than mr-export gave them; those lose their links and tags")
+    own = [column for column in columns[3:] if not column.startswith("mr:")]
+    return Record(number, [*sides, "", *own] if own else sides)
 
 
 def _parse_all(lines: Iterator[tuple[int, str]]) -> Iterator[Parsed]:
@@ -62,6 +79,8 @@ def _records_in(document: Any) -> Any:
     """An object's long lists are columns, and so are its objects with numbered keys, which pandas writes."""
     if isinstance(document, list):
         return document
+    if STREAM_COLUMNS in document and isinstance(document.get("source"), str):
+        return [document]
     records: dict[Any, dict[str, Any]] = {}
     for name, column in document.items():
         if isinstance(column, list | dict) and len(column) > _LONGEST_IN_A_RECORD:

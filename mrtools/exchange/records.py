@@ -31,6 +31,7 @@ class Record(NamedTuple):
     line: int
     cells: Row | None  # None if there is nothing to write, as for a blank row
     problem: str = ""  # why it is malformed
+    verbatim: bool = False  # the cells are the columns of a line of the stream, in which a CR is text
 
 
 class FormatError(Exception):

@@ -35,7 +35,7 @@ def read_table(lines: Iterator[str], request: Request, quoted: bool) -> Iterator
     if header is None and delimiter != "\t":
         notify_once("found no header, so the first row is taken for text; --skip 1 leaves it out")
     width, needed = len(names) or usual_width(rows), max((n + 1 for n in columns if n is not None), default=0)
-    for line, cells, problem in chain(head, records):
+    for line, cells, problem, _ in chain(head, records):
         if line <= last_above or cells == names:  # files that were joined repeat their header
             continue
         if problem or cells is None:
