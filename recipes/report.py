@@ -16,7 +16,7 @@ from scipy.interpolate import interp1d
 
 from mrtools.measure.quality import Scorer, interval
 from mrtools.measure.system import read_references
-from mrtools.show import plots
+from mrtools.show import curves
 from mrtools.stream.block import Rules
 from mrtools.stream.files import read_batches
 from mrtools.stream.reader import read_blocks
@@ -137,12 +137,12 @@ def corpus_table(points: list[Point], study: Path) -> Iterator[str]:
     )
 
 
-def plot(points: list[Point]) -> str:
-    curves: dict[str, list[tuple[float, float]]] = {}
-    for point in (point for point in points if point.k != "inf"):
-        curves.setdefault(point.system, []).append((point.mean("laal"), point.mean("bleu")))
-    levels = {point.system: point.mean("bleu") for point in points if point.k == "inf"}
-    return plots.named_lines("LAAL, in source words", "BLEU", curves, levels)
+def plot(points: list[Point]) -> bytes:
+    series: dict[str, list[curves.Point]] = {}
+    for point in points:
+        laal = None if point.k == "inf" else point.mean("laal")
+        series.setdefault(point.system, []).append({"laal": laal, "bleu": point.mean("bleu")})
+    return curves.draw(series, ["laal"], ["bleu"], baseline="offline")
 
 
 def main() -> None:
@@ -169,7 +169,7 @@ def main() -> None:
         lines += corpus_table(points, given.study)
     lines += "", f"Signature: `{points[0].each('signature')[0]}`", ""
     (given.study / given.split / "results.md").write_text("\n".join(lines))
-    (given.study / given.split / "quality-latency.svg").write_text(plot(points))
+    (given.study / given.split / "quality-latency.svg").write_bytes(plot(points))
 
 
 if __name__ == "__main__":

@@ -1,12 +1,23 @@
 import re
 from collections import Counter
+from dataclasses import replace
+from pathlib import Path
 
 import click
 
 from mrtools.cli import options
 from mrtools.cli.command import Filter
 from mrtools.cli.pipes import close_with, if_any, read_input
-from mrtools.cli.summary import write_summary
+from mrtools.cli.summary import write_rows, write_summary
+from mrtools.runtime.atomic import replacing
+from mrtools.show.paths import check_plot, name_streams
+
+_LATENCIES = "al", "laal", "yaal", "ap", "dal"
+_QUALITIES = "bleu", "chrf", "length_ratio"
+
+
+def _keys(choices: tuple[str, ...]) -> options.CommaList:
+    return options.CommaList(lambda text: choices[choices.index(text.lower())], f"one of {', '.join(choices)}")
 
 
 def _language(text: str) -> str:
@@ -16,7 +27,7 @@ def _language(text: str) -> str:
 
 
 @click.command("mr-score", Filter, short_help="score translations: BLEU, chrF and latency")
-@options.files
+@click.argument("files", nargs=-1, type=options.FILE, metavar="[[NAME=]FILE]...")
 @click.option(
     "--lang",
     type=options.Value(_language, "the code of the target language alone, like ja"),
@@ -37,30 +48,105 @@ def _language(text: str) -> str:
     metavar="FILE",
     help="Another system's output: give the gain over it, by paired bootstrap.",
 )
+@click.option(
+    "--latency-unit",
+    "unit",
+    type=click.Choice(["word", "char"]),
+    help="What has a delay in the translation. By default a word, or the unit of SimulEval's log.",
+)
+@click.option("--plot", type=options.PATH, metavar="FILE", help="Draw quality against latency, as .svg, .pdf or .png.")
+@click.option(
+    "--plot-x",
+    "xs",
+    type=_keys(_LATENCIES),
+    default="laal,dal",
+    metavar="KEY,...",
+    help=f"The plot's latencies, from {', '.join(_LATENCIES)}.",
+)
+@click.option(
+    "--plot-y",
+    "ys",
+    type=_keys(_QUALITIES),
+    default="bleu",
+    metavar="KEY,...",
+    help=f"The plot's measures, from {', '.join(_QUALITIES)}.",
+)
+@click.option(
+    "--log",
+    type=options.PATH,
+    metavar="FILE",
+    help="Write SimulEval's instances.log. With several rows, {} in FILE stands for the row's name.",
+)
 @options.as_json
 @options.on_error
 def main(
-    files: list[str], lang: str | None, refs: list[str], baseline: str | None, as_json: bool, on_error: str
+    files: list[str],
+    lang: str | None,
+    refs: list[str],
+    baseline: str | None,
+    unit: str | None,
+    plot: Path | None,
+    xs: list[str],
+    ys: list[str],
+    log: Path | None,
+    as_json: bool,
+    on_error: str,
 ) -> None:
-    """Score translations: sacreBLEU's BLEU and chrF, and the latencies AL, LAAL, AP and DAL in source words.
+    """Score translations: sacreBLEU's BLEU and chrF, and the latencies AL, LAAL, YAAL, AP and DAL in source words.
 
-    Reads the output of mr-translate or SimulEval's instances.log from FILES or standard input. With --ref it also reads
-    translations as plain text. Subwords are joined and the text is put in Unicode's NFC first. An empty translation is
-    scored like any other. _low and _high are the ends of a 95% bootstrap interval.
+    Reads the output of mr-translate or SimulEval's instances.log from each FILE or from standard input. With --ref it
+    also reads translations as plain text. Subwords are joined and the text is put in Unicode's NFC first. An empty
+    translation is scored like any other. _low and _high are the ends of a 95% bootstrap interval.
+
+    Each FILE is a system, and is named after its file unless you give a NAME. Several systems, or several values of
+    mr:variant, give a table with a row for each. To score several files as one test set, join them with cat.
 
     \b
     Examples:
       paste test.en test.ko | mr-translate -k 6 | mr-score --lang ko
+      mr-translate -k 2,4,6,8 test.tsv | mr-score --plot curve.svg
+      mr-score --plot curves.pdf before=offline.tsv after=monotonic.tsv
       mr-score --baseline offline.tsv --json monotonic.tsv
       mr-score --ref first.de --ref second.de output.de
     """
-    if [*(files or ["-"]), *refs, baseline].count("-") > 1:
+    try:
+        paths = name_streams(files or ["-"])
+    except ValueError as error:
+        raise click.UsageError(str(error)) from error
+    if [*paths.values(), *refs, baseline].count("-") > 1:
         raise click.UsageError("standard input can be read only once")
-    outputs = [read_input(files), *([] if baseline is None else [read_input([baseline])])]
+    if plot and plot.suffix.lower() not in (".svg", ".pdf", ".png"):
+        raise click.UsageError("--plot needs a file name that ends in .svg, .pdf or .png")
+    if log == Path("-"):
+        raise click.UsageError("--log needs a file name: standard output is for the scores")
+    outputs = [read_input([path]) for path in (*paths.values(), baseline) if path is not None]
     references = [read_input([path]) for path in refs]
-    from mrtools.measure.system import read_systems, summarise
+    if plot:
+        check_plot(plot)
+    from mrtools.measure.instances import format_log, log_paths
+    from mrtools.measure.summary import compare, main_columns
+    from mrtools.measure.system import read_systems
 
-    system, *other = read_systems(outputs, references, on_error)
-    write_summary(summarise(system, lang, *other), as_json, decimals=3)
-    left_out = system.lines - len(system.hypotheses)
-    close_with(Counter(read=system.lines), if_any(left_out, "blank or malformed, and left out"))
+    read = read_systems(outputs, references, on_error)
+    systems = [replace(own, name=name).in_unit(unit) for name, part in zip(paths, read, strict=False) for own in part]
+    names = [(system.name, system.variant) for system in systems]
+    logs = log_paths(log, names) if log else []
+    rows = compare(systems, lang, [] if baseline is None else read[-1])
+    written = {
+        path: format_log(own.sentences, own.timings, *own.texts()) for path, own in zip(logs, systems, strict=False)
+    }
+    if plot:
+        from mrtools.show.curves import plot_rows
+
+        written[plot] = plot_rows(rows, names, xs, ys, plot.suffix.lower()[1:])
+    for path, data in written.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as file:
+            file.write(data)
+    if rows[1:]:
+        write_rows(rows, main_columns(rows), as_json)
+    else:
+        write_summary(rows[0], as_json, decimals=3)
+    lines = sum(system.lines for system in systems)
+    left_out = lines - sum(len(system.hypotheses) for system in systems)
+    close_with(Counter(read=lines), if_any(left_out, "blank or malformed, and left out"))

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mrtools.cli.pipes import write
+from mrtools.runtime.notices import escape_controls
 
 
 def write_summary(values: Mapping[str, object], as_json: bool, decimals: int) -> None:
@@ -23,6 +24,17 @@ def write_table(rows: Sequence[Mapping[str, object]], decimals: int) -> None:
     write("".join("  ".join(map(str.ljust, line, widths)).rstrip() + "\n" for line in cells).encode())
 
 
+def write_rows(rows: Sequence[Mapping[str, object]], table: Sequence[Mapping[str, object]], as_json: bool) -> None:
+    """Several summaries: all of them in one object, or their `table` with the signatures below it."""
+    if as_json:
+        write_summary({"rows": rows}, as_json, 0)
+        return
+    write_table(table, decimals=3)
+    write(b"\n")
+    for signature in dict.fromkeys(row["signature"] for row in rows):
+        write_summary({"signature": signature}, as_json, 0)
+
+
 def format_each(names: Sequence[str], scores: Any, as_json: bool) -> bytes:
     """A line for each row of an array, with NaN written as NA or null."""
     if as_json:
@@ -34,4 +46,8 @@ def format_each(names: Sequence[str], scores: Any, as_json: bool) -> bytes:
 
 
 def _shown(value: object, decimals: int) -> str:
-    return "undefined" if value is None else f"{value:.{decimals}f}" if isinstance(value, float) else str(value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.{decimals}f}"
+    return "undefined" if value is None else escape_controls(str(value))

@@ -8,9 +8,9 @@ from itertools import accumulate
 import regex
 
 from mrtools.errors import DataError
-from mrtools.measure.latency import Latency, latency
+from mrtools.measure.latency import Timed
 from mrtools.measure.quality import ends_in_eos, mostly_unsegmented
-from mrtools.measure.translations import Sentence, Timing
+from mrtools.measure.sentence import Sentence, Timing
 from mrtools.text.characters import WIDE_CHARACTERS
 from mrtools.text.preparation import words_of
 from mrtools.text.subwords import OPENS, join_subwords, scoring_marker, subword_marker
@@ -28,7 +28,7 @@ def timings_of(sentences: Sequence[Sentence], references: Sequence[str]) -> list
     marker, eos = scoring_marker(texts, references), ends_in_eos(texts)
     source_marker = subword_marker([sentence.source or "" for sentence in sentences])
     timings = []
-    for place, text, source, _, written in sentences:
+    for place, text, source, _, written, *_ in sentences:
         if written is None:
             break
         timing = written if isinstance(written, Timing) else _parse(written, text, source or "", place)
@@ -64,12 +64,12 @@ def _ends(text: str, marker: str) -> tuple[list[int], list[int]]:
     return list(accumulate(map(len, bare))), list(accumulate(map(len, words_of(join_subwords(text, marker)))))
 
 
-def latencies(timings: Sequence[Timing], references: Sequence[str]) -> list[Latency]:
-    """Of the sentences that have one."""
+def timed_sentences(timings: Sequence[Timing], references: Sequence[str]) -> list[Timed]:
+    """Those that have a latency."""
     if timings and timings[0].per == "word" and mostly_unsegmented(references):
         references = list(map(tokenize, references))  # on its own, a short line would pass for one word
     return [
-        latency(timing.delays, timing.source, _length(reference, timing))
+        Timed(timing.delays, timing.source, _length(reference, timing))
         for timing, reference in zip(timings, references, strict=False)
         if timing.delays and timing.source and reference.strip()
     ]
@@ -78,13 +78,13 @@ def latencies(timings: Sequence[Timing], references: Sequence[str]) -> list[Late
 def _length(reference: str, timing: Timing) -> int:
     if timing.per == "subword":  # the log does not have the model that would split the reference
         return len(timing.delays)
-    return len(reference) if timing.per == "character" else len(words_of(reference)) or 1
+    return len(reference.strip()) if timing.per == "character" else len(words_of(reference)) or 1
 
 
 def latency_signature(timings: Sequence[Timing]) -> str:
     kinds = {(timing.unit, timing.per) for timing in timings} or {("words", "word")}
     if len(kinds) > 1:
-        raise DataError("the files count their delays in different units; score them one by one")
+        raise DataError("the logs count their delays in different units; give them as separate files")
     ((unit, per),) = kinds
     length = {"word": "reference", "character": "reference-characters", "subword": "hypothesis-subwords"}[per]
     return f"latency|unit:{unit}|length:{length}"

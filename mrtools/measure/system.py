@@ -1,59 +1,98 @@
-"""A system's output with its references, and its summary: quality, latency, and the gain over a baseline."""
+"""The systems to score: each file's translations, divided into its variants and joined with their references."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from itertools import zip_longest
-from statistics import fmean
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
-from mrtools import __version__
 from mrtools.errors import DataError
-from mrtools.measure.delays import latencies, latency_signature, timings_of
-from mrtools.measure.latency import Latency
-from mrtools.measure.quality import RESAMPLES, SEED, Scorer, interval, normalise, p_value
+from mrtools.measure.delays import timings_of
+from mrtools.measure.quality import normalise
 from mrtools.measure.references import check_sources, references_in
-from mrtools.measure.translations import File, Sentence, Timing, files_of, sentences_of
-from mrtools.runtime.notices import counted, logger
+from mrtools.measure.sentence import Sentence, Timing
+from mrtools.measure.translations import File, read_file, sentences_of
+from mrtools.measure.units import convert
 from mrtools.stream.block import Block
-from mrtools.stream.checks.shifts import find_stretches
 from mrtools.stream.files import Batch
 
 
 @dataclass
 class System:
+    """One variant of one file."""
+
     hypotheses: list[str]
     references: list[str]
     timings: list[Timing] = field(default_factory=list)
     more_references: list[list[str]] = field(default_factory=list)  # each is like `references`
+    sentences: list[Sentence] = field(default_factory=list)  # those of the hypotheses
     lines: int = 0  # with those left out
+    name: str = ""
+    variant: str = ""
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} {self.variant}".strip()
+
+    def texts(self) -> tuple[list[str], list[str]]:
+        """The hypotheses as they are scored, and the first reference of each that is not empty."""
+        columns = [normalise(column)[0] for column in (self.references, *self.more_references)]
+        hypotheses = normalise(self.hypotheses, [text for column in columns for text in column])[0]
+        return hypotheses, [next(filter(None, own), "") for own in zip(*columns, strict=True)]
+
+    def in_unit(self, unit: str | None) -> "System":
+        """With a delay for each `word` or each `char`. None keeps the file's own unit."""
+        if unit is None or not self.timings:
+            return self
+        return replace(self, timings=convert(self.timings, self.texts()[0], unit, self.sentences[0].place))
 
 
 def read_systems(
     outputs: Sequence[Iterable[Batch]], reference_files: Sequence[Iterable[Batch]] = (), on_error: Any = "stop"
-) -> list[System]:
-    """Translations of one test set. `reference_files` replace the references that the outputs have."""
-    files = [list(files_of(batches)) for batches in outputs]
-    read = [[sentence for file in own for sentence in file.sentences(on_error)] for own in files]
-    if not all(read):
-        raise DataError("nothing to score" if not read[0] else "the baseline is empty")
-    if not reference_files:
-        return [_assemble(sentences, None) for sentences in read]
-    if wrong := [len(sentences) for sentences in read if len(sentences) != len(read[0])]:
-        raise DataError(f"{len(read[0]):,} lines to score, but the baseline has {wrong[0]:,}")
-    hypotheses = [sentence.text if sentence else "" for sentence in read[0]]
-    sources = [[(sentence and sentence.source) or "" for sentence in sentences] for sentences in read]
-    untagged = [all(file.layout == "columns" for file in own) for own in files]
+) -> list[list[System]]:
+    """The variants of each output. `reference_files` replace the references that the outputs have."""
+    files = list(map(read_file, outputs))
+    read = [_by_variant(file.sentences(on_error), file.variants()) for file in files]
+    parts = [(file, sentences) for file, own in zip(files, read, strict=True) for sentences in own.values()]
+    if not all(sentences for _, sentences in parts):
+        raise DataError("nothing to score" + ": one of the files is empty" * (len(files) > 1))
+    references = _read_reference_files(reference_files, parts, on_error) if reference_files else None
+    return [[replace(_assemble(part, references), variant=label) for label, part in own.items()] for own in read]
+
+
+def _by_variant(sentences: list[Sentence | None], labels: list[str]) -> dict[str, list[Sentence | None]]:
+    """A filter leaves one variant of each pair. Those lines are one system, whatever their labels."""
+    labelled = {(s.source, s.reference, label) for s, label in zip(sentences, labels, strict=False) if s and s.source}
+    if len(labelled) == len({key[:2] for key in labelled}):
+        return {labels[0] if len(set(labels)) == 1 else "": sentences}
+    # A blank or malformed line without a label stands for a line of every variant.
+    owners = [
+        label if label or (s and (s.source or s.text)) else None for s, label in zip(sentences, labels, strict=True)
+    ]
+    variants: dict[str, list[Sentence | None]] = {label: [] for label in owners if label is not None}
+    for sentence, owner in zip(sentences, owners, strict=True):
+        for label in variants if owner is None else [owner]:
+            variants[label].append(sentence)
+    return variants
+
+
+def _read_reference_files(
+    reference_files: Sequence[Iterable[Batch]], parts: Sequence[tuple[File, list[Sentence | None]]], on_error: Any
+) -> list[list[str]]:
+    first_file, first = parts[0]
+    for file, sentences in parts:
+        if len(sentences) != len(first):
+            other = "another of its variants" if file is first_file else file.name
+            raise DataError(f"{len(first):,} lines to score in {first_file.name}, but {len(sentences):,} in {other}")
+    hypotheses = [sentence.text if sentence else "" for sentence in first]
+    sources = [[(sentence and sentence.source) or "" for sentence in sentences] for _, sentences in parts]
+    untagged = [file.layout == "columns" for file, _ in parts]
     known, doubtful = next(((s, u) for s, u in zip(sources, untagged, strict=True) if any(s)), (None, False))
     references = []
     for batches in reference_files:
-        file = next(files_of(batches), File("an empty file", "text", []))
-        references += references_in(file, hypotheses, known, doubtful, on_error)
-    for own, own_sources, doubtful in zip(files, sources, untagged, strict=True):
+        references += references_in(read_file(batches), hypotheses, known, doubtful, on_error)
+    for (file, _), own_sources, doubtful in zip(parts, sources, untagged, strict=True):
         if doubtful:
-            check_sources(own[0].name, own_sources, references[0])
-    return [_assemble(sentences, references) for sentences in read]
+            check_sources(file.name, own_sources, references[0])
+    return references
 
 
 def _assemble(sentences: Sequence[Sentence | None], references: list[list[str]] | None) -> System:
@@ -73,73 +112,9 @@ def _assemble(sentences: Sequence[Sentence | None], references: list[list[str]] 
             )
     first, *more = ([column[row] for row in kept] for column in columns)
     timings = timings_of(list(kept.values()), [text for column in columns for text in column])
-    return System([s.text for s in kept.values()], first, timings, more, len(sentences))
+    return System([s.text for s in kept.values()], first, timings, more, list(kept.values()), len(sentences))
 
 
 def read_references(blocks: Iterable[Block]) -> list[str]:
     """Lines of plain text, or the targets of pairs, as people write them."""
     return [sentence.text if sentence else "" for sentence in sentences_of(blocks)]
-
-
-def summarise(system: System, language: str | None = None, baseline: System | None = None) -> dict[str, object]:
-    if not system.hypotheses:
-        raise DataError("nothing to score")
-    if baseline:
-        _check_test_set(system, baseline)
-    scorer, summary = Scorer(system.references, language, system.more_references), dict[str, object]()
-    references = [next(filter(None, own), "") for own in zip(*scorer.references, strict=True)]
-    if missing := sum(bool(text and not wanted) for text, wanted in zip(system.hypotheses, references, strict=True)):
-        logger.warning(
-            f"translations with an empty reference, which lower the scores: {missing:,}; are the files in step?"
-        )
-    for name, own in ("translations", system), ("baseline's translations", baseline):
-        if own and (mismatch := scorer.mismatch(own.hypotheses, name)):
-            logger.warning(mismatch)
-        if own:
-            _warn_of_shift(name, own.hypotheses, scorer.references)
-    for metric in scorer.metrics:
-        ours = scorer.statistics(system.hypotheses, metric)
-        score, resampled = scorer.score(ours, metric), scorer.resample(ours, metric)
-        summary[metric] = score
-        summary[f"{metric}_low"], summary[f"{metric}_high"] = interval(resampled)
-        if metric == "bleu":  # whose first two statistics are the lengths
-            written, wanted = ours[:, :2].sum(axis=0).tolist()
-            summary["length_ratio"] = written / wanted if wanted else None
-        if baseline:
-            theirs = scorer.statistics(baseline.hypotheses, metric)
-            gain, gains = score - scorer.score(theirs, metric), resampled - scorer.resample(theirs, metric)
-            summary[f"{metric}_gain"] = gain
-            summary[f"{metric}_gain_low"], summary[f"{metric}_gain_high"] = interval(gains)
-            summary[f"{metric}_p"] = p_value(gain, gains)
-    lags = latencies(system.timings, references)
-    for number, name in enumerate(Latency._fields):
-        summary[name] = fmean(line[number] for line in lags) if lags else None
-    ours_signed = f"{latency_signature(system.timings)}|bootstrap:{RESAMPLES}|seed:{SEED}|mrtools:{__version__}"
-    return summary | {
-        "pairs": len(system.hypotheses),
-        "empty": system.hypotheses.count(""),
-        "no_latency": len(system.hypotheses) - len(lags),
-        "signature": " ".join([*map(scorer.signature, scorer.metrics), ours_signed]),
-    }
-
-
-def _warn_of_shift(name: str, hypotheses: Sequence[str], references: Sequence[Sequence[str]]) -> None:
-    """A stretch without a constant shift does not count: a weak system's lengths may follow no reference."""
-    for number, column in enumerate(references, 1):
-        sizes = np.array([list(map(len, side)) for side in (hypotheses, column)])
-        if shifted := [stretch for stretch in find_stretches(*sizes * sizes.all(axis=0)) if stretch.shift]:
-            start, end, shift = max(shifted, key=lambda stretch: stretch.end - stretch.start)
-            logger.warning(
-                f"the {name} and {f'reference {number}' if references[1:] else 'the references'} seem out of step "
-                f"from about line {start + 1:,} to line {end:,}: a translation's reference is "
-                f"{counted(abs(shift), 'line')} {'below' if shift > 0 else 'above'} it, "
-                "so one file has lost or gained lines"
-            )
-
-
-def _check_test_set(system: System, baseline: System) -> None:
-    """The references may be tokenised differently."""
-    sides = ([text.replace(" ", "") for text in normalise(own.references)[0]] for own in (system, baseline))
-    for number, (ours, theirs) in enumerate(zip_longest(*sides), 1):
-        if ours != theirs:
-            raise DataError(f"the baseline is of another test set: the references differ from sentence {number}")

@@ -1,4 +1,4 @@
-"""The report's files: the names of its streams, and where the page may be written."""
+"""The names of the streams that are compared, and where a report or a plot may be written."""
 
 import os
 from collections.abc import Sequence
@@ -6,6 +6,8 @@ from pathlib import Path
 
 from mrtools.errors import DataError
 from mrtools.runtime.atomic import check_folder, head_of
+
+PLOT_CREATOR = "mrtools quality-latency plot"  # in the picture's metadata
 
 
 def name_streams(arguments: Sequence[str]) -> dict[str, str]:
@@ -28,3 +30,9 @@ def check_destination(path: Path) -> None:
     is_report = head.startswith(b"<!DOCTYPE html>") and b"<title>Word order</title>" in head
     if path.exists() and head and not is_report:
         raise DataError(f"{path}: exists and is not a page of mr-report; choose another name, or - for standard output")
+
+
+def check_plot(path: Path) -> None:
+    check_folder(path)
+    if path.exists() and (not path.is_file() or (path.stat().st_size and PLOT_CREATOR.encode() not in head_of(path))):
+        raise DataError(f"{path}: exists and is not a plot of mr-score; choose another name")

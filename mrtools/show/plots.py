@@ -1,7 +1,7 @@
-"""Plots as SVG, for the report's page and for a study. Each stream keeps its colour in all of them."""
+"""Plots as SVG for the report's page. Each stream keeps its colour in all of them."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from io import StringIO
 from typing import Any
@@ -19,6 +19,7 @@ _DASHES = "solid", "dashed", "dotted"  # for more streams than colours
 # Text stays text, for the browser's fonts to draw, and the same input gives the same bytes.
 _STYLE = {
     "svg.fonttype": "none",
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
     "svg.hashsalt": "mrtools",
     "text.parse_math": False,
     "axes.spines.top": False,
@@ -45,23 +46,6 @@ def lines(x_name: str, y_name: str, series: Sequence[tuple[Any, Any]], from_zero
     return _inline(page)
 
 
-def named_lines(
-    x_name: str, y_name: str, curves: Mapping[str, Sequence[tuple[float, float]]], levels: Mapping[str, float]
-) -> str:
-    """A picture of its own, with a legend: the first curve in black, and a level as a dotted line."""
-    with _plot(page := StringIO(), (8, 4.8)) as axes:
-        for number, (name, points) in enumerate(curves.items()):
-            colour, dashes = style_of(number - 1) if number else ("black", "solid")
-            style: dict[str, Any] = {"linewidth": 1.2 if number else 2.4, "marker": "o", "markersize": 3}
-            axes.plot(*np.array(points, float).T, color=colour, linestyle=dashes, label=name, **style)
-        for name, level in levels.items():
-            axes.axhline(level, color="black", linestyle="dotted", label=name)
-        axes.set(xlabel=x_name, ylabel=y_name)
-        axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
-        axes.grid()
-    return _inline(page)
-
-
 def bars(x_name: str, names: Sequence[str], values: Sequence[Sequence[float | None]]) -> str:
     """A bar for each stream, from its value and the two ends of that value's interval."""
     middle, low, high = np.array(values, float).T
@@ -76,10 +60,16 @@ def bars(x_name: str, names: Sequence[str], values: Sequence[Sequence[float | No
 
 
 @contextmanager
-def _plot(page: StringIO, inches: tuple[float, float] = (5, 3.2)) -> Iterator[Axes]:
+def styled_figure(inches: tuple[float, float]) -> Iterator[Figure]:
+    """To be saved within the block."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure(inches, layout="constrained")
+        yield Figure(inches, layout="constrained")
+
+
+@contextmanager
+def _plot(page: StringIO) -> Iterator[Axes]:
+    with styled_figure((5, 3.2)) as figure:
         yield figure.subplots()
         figure.savefig(page, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
 

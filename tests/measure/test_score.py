@@ -8,13 +8,14 @@ from random import Random
 import pytest
 from sacrebleu import BLEU, CHRF
 from sacrebleu.significance import PairedTest
+from scoring import figures, score
 from support import FIXTURES, refusal, shared, shell
 
 from mrtools.errors import DataError
 from mrtools.measure.latency import latency
-from mrtools.measure.system import System, read_systems, summarise
-from mrtools.measure.translations import Timing
-from mrtools.stream.files import Batch
+from mrtools.measure.sentence import Timing
+from mrtools.measure.summary import summarise
+from mrtools.measure.system import System
 from mrtools.text.words import tokenize
 
 
@@ -27,20 +28,9 @@ def lines(*columns):
     return "".join("\t".join(row) + "\n" for row in zip(*columns, strict=True))
 
 
-def score(text, *references, baseline=None):
-    """mr-score on the texts of its files."""
-    outputs = [[Batch("test", 1, own.encode())] for own in (text, baseline) if own]
-    system, *other = read_systems(outputs, [[Batch("ref", 1, own.encode())] for own in references])
-    return summarise(system, None, *other)
-
-
 def corpus(name, size=60):
     rows = [line.split("\t") for line in shared(f"data/{name}").read_text().split("\n")[:size]]
     return [row[0] for row in rows], [row[1] for row in rows]
-
-
-def figures(found):
-    return {key: value for key, value in found.items() if key != "signature"}
 
 
 @pytest.mark.parametrize(("code", "tokeniser"), [("ko", "ko-mecab"), ("ja", "ja-mecab"), ("zh", "zh"), ("de", "13a")])
