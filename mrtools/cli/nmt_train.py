@@ -2,10 +2,11 @@ from typing import Any
 
 import click
 
-from mrtools.cli.training import EPILOGUE, TrainingCommand, run_training, training_options
+from mrtools.cli.training import EPILOGUE, TrainingCommand, run_training, training_options, unit
 
 
 @click.command("mr-nmt-train", TrainingCommand, short_help="train a full-sentence translation model", epilog=EPILOGUE)
+@unit
 @training_options("nmt")
 def main(**choices: Any) -> None:
     """Train a full-sentence model, whose encoder reads both ways, on "source TAB target" lines.

@@ -39,6 +39,13 @@ class TrainingCommand(Filter):
             raise click.UsageError("each process takes its own GPU; give --device cuda, and set CUDA_VISIBLE_DEVICES")
 
 
+unit = click.option(
+    "--unit",
+    type=click.Choice(["word", "piece"]),
+    help="What k and the rate count: words, or subwords as in the paper. By default word, or that of --init.",
+)
+
+
 def training_options(kind: str) -> Callable[[Any], Any]:
     folder, count = options.PATH, click.IntRange(1, 10**9)
     shared = [

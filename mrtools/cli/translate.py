@@ -18,12 +18,8 @@ from mrtools.cli.pipes import close_with, counted, read_input, write_outputs
     metavar="DIR",
     help="By default models/waitk, or with --beam models/nmt; if only one is there, that one.",
 )
-@click.option(
-    "-k", type=options.K, metavar="K", help="The source subwords to wait for, or inf. By default the model's."
-)
-@click.option(
-    "--rate", type=options.RATE, metavar="R", help="Target subwords per source subword. By default the model's."
-)
+@click.option("-k", type=options.K, metavar="K", help="The source words to wait for, or inf. By default the model's.")
+@click.option("--rate", type=options.RATE, metavar="R", help="Target words per source word. By default the model's.")
 @click.option("--beam", type=click.IntRange(1, 100), default=1, metavar="N", help="Above 1, search whole sentences.")
 @options.precision()
 @options.device

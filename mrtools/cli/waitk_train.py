@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from mrtools.cli import options
-from mrtools.cli.training import EPILOGUE, TrainingCommand, run_training, training_options
+from mrtools.cli.training import EPILOGUE, TrainingCommand, run_training, training_options, unit
 
 
 def _ks(text: str) -> list[int | None]:
@@ -17,11 +17,10 @@ def _ks(text: str) -> list[int | None]:
     type=options.CommaList(_ks, "a number from 1 to 1000, a range like 2-8, or inf"),
     default="1-10,inf",
     metavar="K,K-K,inf",
-    help="The source subwords to wait for. Of several, each sentence draws one.",
+    help="The source words to wait for. Of several, each sentence draws one.",
 )
-@click.option(
-    "--rate", type=options.RATE, metavar="R", help="Target subwords per source subword. By default the corpus's."
-)
+@click.option("--rate", type=options.RATE, metavar="R", help="Target words per source word. By default the corpus's.")
+@unit
 @training_options("waitk")
 def main(ks: list[list[int | None]], **choices: Any) -> None:
     """Train a wait-k model, whose encoder reads from left to right, on "source TAB target" lines.

@@ -21,7 +21,7 @@ def beam_search(model: Model, sources: Sequence[Sequence[int]], beam: int) -> li
     network, device, bias = model.network, model.network.device, banned_token_bias(model)
     source = pad([[*source, EOS] for source in sources], device)
     memory, source_mask, cache = network.encode(source, model.causal), padding_mask(source), Cache()
-    limits = torch.tensor([longest_output(len(source), float(model.rate)) for source in sources], device=device)
+    limits = torch.tensor([longest_output(len(own), float(model.length_ratio)) for own in sources], device=device)
     winners = [(-math.inf, list[int]())] * len(sources)
     # For each sentence still searched: its number, how many hypotheses have ended, and those that have not.
     numbers, ended = torch.arange(len(sources), device=device), torch.zeros_like(limits)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -15,61 +16,108 @@ from mrtools.models.symbols import EOS, MAX_SUBWORDS, pad
 from mrtools.models.transformer import Cache, causal_mask, padding_mask, prefix_mask
 
 
+class Source(NamedTuple):
+    subwords: list[int]
+    ends: list[int]  # after how many subwords each unit ends
+
+
 class Greedy:
-    """A model that would end the sentence while source is left reads one more subword instead, and stays ahead."""
+    """A model that would end the sentence while source is left reads one more unit instead, and stays ahead.
+
+    A model that counts words commits one as soon as its best next subword opens another. Only then does it read on,
+    and choose that subword again.
+    """
 
     def __init__(self, model: Model, policy: Policy, rate: Fraction, sentences: int) -> None:
-        self.model, self.policy, self.rate = model, policy, float(max(rate, model.rate))
+        self.model, self.policy, self.rate = model, policy, float(max(rate, model.length_ratio))
         self.hypotheses, self._banned = [Hypothesis() for _ in range(sentences)], banned_token_bias(model)
+        self._units = model.target_units
         waits_for_all = policy.reads(Hypothesis()) > MAX_SUBWORDS
         self._decoder = CachedDecoder(model) if model.causal or waits_for_all else ReencodingDecoder(model)
 
     @torch.inference_mode()
-    def advance(self, sources: Sequence[Sequence[int]], complete: bool = True) -> None:
+    def advance(self, sources: Sequence[Source], complete: bool = True) -> None:
         """Write all that `sources` allow. Unless they are `complete`, there is one, and it will come again, longer."""
-        rows = [(hypothesis, len(source)) for hypothesis, source in zip(self.hypotheses, sources, strict=True)]
-        if not complete and self.policy.reads(rows[0][0]) > rows[0][1]:
+        rows = list(zip(self.hypotheses, sources, strict=True))
+        if not complete and self.policy.reads(self.hypotheses[0]) > len(sources[0].ends):
             return
-        self._decoder.read(sources, complete)
+        self._decoder.read([source.subwords for source in sources], complete)
+        visible = [self._visible(*row) for row in rows]
         while live := [row for row, (hypothesis, _) in enumerate(rows) if not hypothesis.finished]:
             if len(live) < STILL_GOING * len(rows):
                 self._decoder.keep(live)
-                rows = [rows[row] for row in live]
-            visible = [min(self.policy.reads(hypothesis), length + 1) for hypothesis, length in rows]
-            if not complete and visible[0] > rows[0][1]:
+                rows, visible = [rows[row] for row in live], [visible[row] for row in live]
+            if not complete and visible[0] > len(sources[0].subwords):
                 return
-            states = self._decoder.step([hypothesis.subwords for hypothesis, _ in rows], visible)
-            logits, hypotheses = linear(states, self.model.network.output, self._banned), [row[0] for row in rows]
-            logits[[row for row, hypothesis in enumerate(hypotheses) if not hypothesis.subwords], EOS] = -math.inf
-            choices = zip(best(logits, 1)[1][:, 0].tolist(), self.policy.writes(hypotheses, logits), strict=True)
-            for (hypothesis, length), seen, (subword, writes) in zip(rows, visible, choices, strict=True):
+            hypotheses = [hypothesis for hypothesis, _ in rows]
+            states = self._decoder.step([hypothesis.subwords for hypothesis in hypotheses], visible)
+            logits = linear(states, self.model.network.output, self._banned)
+            choices = zip(self._choose(hypotheses, logits), self.policy.writes(hypotheses, logits), strict=True)
+            for row, ((hypothesis, source), (subword, writes)) in enumerate(zip(rows, choices, strict=True)):
                 if not hypothesis.finished:
-                    self._take(hypothesis, subword, writes, min(seen, length), complete and seen >= length)
+                    if not self._take(hypothesis, source, subword, writes, visible[row], complete):
+                        return
+                    visible[row] = self._visible(hypothesis, source)
 
-    def _take(self, hypothesis: Hypothesis, subword: int, writes: bool, read: int, all_read: bool) -> None:
-        # Only a sentence that has been read to its end has a length to go by.
-        longest = longest_output(read, self.rate) if all_read else MAX_SUBWORDS
-        if subword != EOS and (writes or all_read) and len(hypothesis.subwords) < longest:
-            hypothesis.subwords.append(subword)
+    def _visible(self, hypothesis: Hypothesis, source: Source) -> int:
+        """In subwords, of which </s> is the last."""
+        units = self.policy.reads(hypothesis)
+        return source.ends[units - 1] if units <= len(source.ends) else len(source.subwords) + 1
+
+    def _choose(self, hypotheses: list[Hypothesis], logits: Tensor) -> list[int]:
+        if empty := [row for row, hypothesis in enumerate(hypotheses) if not hypothesis.subwords]:
+            logits[empty, EOS] = -math.inf
+        subwords, opens = best(logits, 1)[1][:, 0].tolist(), self._units.opens
+        for row, subword in enumerate(subwords):
+            if not opens[subword] and hypotheses[row].committed:
+                subwords[row] = int(logits[row].where(self._units.opening.to(logits.device), -math.inf).argmax())
+        return subwords
+
+    def _take(
+        self, hypothesis: Hypothesis, source: Source, subword: int, writes: bool, seen: int, complete: bool
+    ) -> bool:
+        """Returns False if what to do depends on whether the source ends here, which is not known yet."""
+        units, written, read = self._units, hypothesis.subwords, min(seen, len(source.subwords))
+        if units.opens[subword] and written and not units.closes[written[-1]] and not hypothesis.committed:
             hypothesis.reads.append(read)
-        elif all_read:
-            hypothesis.reads.append(read)
+            hypothesis.units += 1
+            if self._visible(hypothesis, source) > seen:
+                return True
+        more = read < len(source.subwords)
+        if subword != EOS and (writes or (complete and not more)) and len(written) < longest_output(read, self.rate):
+            if not hypothesis.committed:
+                hypothesis.reads.append(read)
+            written.append(subword)
+            hypothesis.units += units.closes[subword]
+        elif more:
+            hypothesis.ahead += 1
+        elif complete:
+            if not hypothesis.committed:
+                hypothesis.reads.append(read)
             hypothesis.finished = True
         else:
-            hypothesis.ahead += 1
+            return False
+        return True
 
 
 class CachedDecoder:
-    """The source is encoded once, and each target position is decoded once."""
+    """Each source subword is encoded once. A target position is decoded again only after more has been read."""
 
     def __init__(self, model: Model) -> None:
         self.model, self.cache = model, Cache()
         self.memory: list[Tensor] = []
         self.slots: Tensor | None = None  # [B, slots]: the position that each holds, or -1 if it was decoded anew
+        self._encoded, self._memories = Cache(), Cache()  # of a source that arrives in parts
 
     def read(self, sources: Sequence[Sequence[int]], complete: bool) -> None:
-        source = pad([[*source, EOS] if complete else source for source in sources], self.model.network.device)
-        self.memory = self.model.network.encode(source, self.model.causal)
+        network, done = self.model.network, self._encoded.size
+        source = pad([[*source[done:], *[EOS] * complete] for source in sources], network.device)
+        if complete and not done:
+            self.memory = network.encode(source, self.model.causal)
+        elif source.numel():
+            new = network.encode(source, True, None, self._encoded)
+            self.memory = [self._memories.extend(number, layer) for number, layer in enumerate(new)]
+            self._memories.size = self._encoded.size
 
     def keep(self, rows: list[int]) -> None:
         kept = torch.tensor(rows, device=self.model.network.device)

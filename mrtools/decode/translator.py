@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from mrtools.decode.beam import beam_search
-from mrtools.decode.greedy import Greedy
+from mrtools.decode.greedy import Greedy, Source
 from mrtools.decode.logits import BATCH_CHANNELS
 from mrtools.decode.policy import Hypothesis, Policy, WaitK
 from mrtools.errors import DataError
@@ -31,7 +31,7 @@ class Translation(NamedTuple):
 @dataclass
 class Translator:
     model: Model
-    k: int | None = None  # in subwords; None reads the whole sentence first
+    k: int | None = None  # in the model's unit; None reads the whole sentence first
     beam: int = 1
     rate: Fraction | None = None  # by default the model's
     policy: Policy | None = None  # by default wait-k, at `k` and `rate`
@@ -48,14 +48,13 @@ class Translator:
     def translate(self, sentences: Iterable[Sequence[str]]) -> list[Translation | None]:
         """None for a sentence of over MAX_SUBWORDS subwords."""
         split = self.split_sources(list(sentences))
-        sources = [[subword for word in words for subword in word] for words in split]
-        results: list[Translation | None] = [None if source else Translation([], []) for source in sources]
-        rows = [row for row, source in enumerate(sources) if 0 < len(source) <= MAX_SUBWORDS]
+        sources = [self.extend(Source([], []), words) for words in split]
+        lengths = [len(source.subwords) for source in sources]
+        results: list[Translation | None] = [None if length else Translation([], []) for length in lengths]
+        rows = [row for row, length in enumerate(lengths) if 0 < length <= MAX_SUBWORDS]
         network = self.model.network
         budget = int(BATCH_CHANNELS[network.device.type] / network.architecture.width / self.beam**0.5)
-        batches = [
-            [rows[place] for place in batch] for batch in by_length([len(sources[row]) + 1 for row in rows], budget)
-        ]
+        batches = [[rows[place] for place in batch] for batch in by_length([lengths[row] + 1 for row in rows], budget)]
 
         def work(batch: list[int]) -> None:
             for row, hypothesis in zip(batch, self._search([sources[row] for row in batch]), strict=True):
@@ -99,13 +98,26 @@ class Translator:
         encoded = {word: vocabulary.encode(own.split(" ")) for word, own in tokens}
         return [[encoded[word] for word in words] for words in sentences]
 
+    def extend(self, source: Source, words: Iterable[Sequence[int]]) -> Source:
+        """Add words from `split_sources`. One that was split further counts as several, as it did in training."""
+        several = self.model.unit == "piece" or self.model.forms[0] is Form.SPLIT
+        for word in words:
+            start = len(source.subwords)
+            source.subwords.extend(word)
+            if several and len(word) > 1:
+                source.ends.extend(start + end for end in self.model.source_units.ends(word))
+            elif word:
+                source.ends.append(start + len(word))
+        return source
+
     def start(self, sentences: int) -> Greedy:
         rate = self.rate or self.model.rate
         return Greedy(self.model, self.policy or WaitK(self.k, rate), rate, sentences)
 
-    def _search(self, sources: list[list[int]]) -> list[Hypothesis]:
+    def _search(self, sources: list[Source]) -> list[Hypothesis]:
         if self.beam > 1:
-            found = zip(beam_search(self.model, sources, self.beam), sources, strict=True)
+            whole = [source.subwords for source in sources]
+            found = zip(beam_search(self.model, whole, self.beam), whole, strict=True)
             return [Hypothesis(subwords, [len(source)] * (len(subwords) + 1)) for subwords, source in found]
         search = self.start(len(sources))
         search.advance(sources)

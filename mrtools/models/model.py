@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from math import inf
 from typing import Literal
 
 from mrtools.models.levenshtein import Levenshtein
 from mrtools.models.transformer import Architecture, Transformer
+from mrtools.models.units import Unit, Units
 from mrtools.models.vocabulary import Vocabulary
 from mrtools.text.preparation import Forms
 
@@ -20,9 +22,24 @@ class Model:
     source: Vocabulary
     target: Vocabulary
     forms: Forms  # how each side was prepared for training
-    rate: Fraction = Fraction(1)  # target subwords per source subword
+    rate: Fraction = Fraction(1)  # target units per source unit
     k: int | None = None  # the usual one; None waits for the whole sentence
     delete_margin: float = 0.0  # by how much a subword's score for deleting must pass that for keeping
+    unit: Unit = "piece"  # what k and the rate count
+    subword_rate: Fraction | None = None  # of a model that counts words
+
+    @property
+    def length_ratio(self) -> Fraction:
+        """Target subwords per source subword, which limits the length of a translation."""
+        return self.subword_rate or self.rate
+
+    @cached_property
+    def source_units(self) -> Units:
+        return Units(self.source, self.unit)
+
+    @cached_property
+    def target_units(self) -> Units:
+        return Units(self.target, self.unit)
 
     @property
     def causal(self) -> bool:

@@ -18,11 +18,12 @@ from mrtools.errors import DataError
 from mrtools.models.devices import CPU, choose_precision
 from mrtools.models.model import Kind, Model, build
 from mrtools.models.transformer import Architecture, Stack
+from mrtools.models.units import Unit
 from mrtools.models.vocabulary import Vocabulary
 from mrtools.runtime.atomic import check_own, half_replaced, head_of, replace_files
 from mrtools.text.preparation import Form
 
-FORMAT = 2
+FORMAT = 3
 CONFIG, WEIGHTS, WORKSPACE = "config.json", "weights.safetensors", "training"
 _VERSION, _LOCAL_BIAS = "mrtools_model_format", "neighbourly"  # keys in the config
 _SIDES, _SUFFIXES = ("source", "target"), {"spm": "spm", "bpe": "bpe", "dictionary": "dict"}
@@ -70,7 +71,9 @@ def save(model: Model, folder: Path, overwrite: bool = True) -> None:
         "architecture": stored_architecture(model),
         "vocabularies": list(vocabularies),
         "forms": model.forms,
+        "unit": model.unit,
         "rate": str(model.rate),
+        "subword_rate": model.subword_rate and str(model.subword_rate),
         "k": model.k,
         "delete_margin": model.delete_margin,
         "sha256": {name: hashlib.sha256(data).hexdigest() for name, data in files.items()},
@@ -137,7 +140,9 @@ def _assemble(folder: Path, config: dict[str, Any]) -> Model:
     sizes = config["architecture"]
     sizes["local_attention_bias"] = sizes.pop(_LOCAL_BIAS, False)
     stacks = {side: Stack(**sizes[side]) for side in ("encoder", "decoder")}
-    architecture, k, rate = Architecture(**sizes | stacks), config["k"], Fraction(*map(int, config["rate"].split("/")))
+    architecture, k, rate = Architecture(**sizes | stacks), config["k"], _fraction(config["rate"])
+    unit: Unit = config["unit"] if config[_VERSION] > 2 else "piece"
+    subword_rate = _fraction(config["subword_rate"]) if unit == "word" else None
     source, target = (
         Vocabulary(
             **{
@@ -155,7 +160,8 @@ def _assemble(folder: Path, config: dict[str, Any]) -> Model:
             0 < s.layers < len(weights) and s.heads > 0 and not architecture.width % s.heads for s in stacks.values()
         )
         and (k is None or (isinstance(k, int) and k > 0))
-        and rate > 0
+        and unit in get_args(Unit)
+        and min(rate, subword_rate or rate) > 0
     )
     if not valid:
         raise ValueError(f"{CONFIG} has a value out of range")
@@ -171,7 +177,12 @@ def _assemble(folder: Path, config: dict[str, Any]) -> Model:
         config["forms"] = [Form.SPLIT if split else vocabulary.form for split, vocabulary in sides]
     source_form, target_form = map(Form, config["forms"])
     margin = float(config["delete_margin"])
-    return Model(config["kind"], network, source, target, (source_form, target_form), rate, k, margin)
+    forms = source_form, target_form
+    return Model(config["kind"], network, source, target, forms, rate, k, margin, unit, subword_rate)
+
+
+def _fraction(text: str) -> Fraction:
+    return Fraction(*map(int, text.split("/")))
 
 
 @contextmanager

@@ -52,7 +52,7 @@ class Linear(nn.Module):
 
 
 class Cache:
-    """The keys and values of all that the decoder has been given, in the order given: [2, B, H, slots, D] a layer."""
+    """The keys and values of all that a stack has been given, in the order given: [2, B, H, slots, D] a layer."""
 
     def __init__(self) -> None:
         self.layers: list[Tensor] = []
@@ -161,13 +161,22 @@ class Transformer(nn.Module):
     def device(self) -> torch.device:
         return self.target_embedding.device
 
-    def encode(self, source: Tensor, causal: bool, dropout: Dropout | None = None) -> list[Tensor]:
-        """From [B, S], padded on the right, to the keys and values that each decoder layer reads: [2, B, H, S, D]."""
-        mask = causal_mask(source) if causal else padding_mask(source)
-        x = self._embed(self.source_embedding, self.source_positions, source, None, dropout)
+    def encode(
+        self, source: Tensor, causal: bool, dropout: Dropout | None = None, cache: Cache | None = None
+    ) -> list[Tensor]:
+        """From [B, S], padded on the right, to the keys and values that each decoder layer reads: [2, B, H, S, D].
+
+        With a `cache`, a causal encoder goes on from the subwords that it was given before.
+        """
+        done = cache.size if cache else 0
+        mask = causal_mask(source, done) if causal else padding_mask(source)
+        positions = torch.arange(done, done + source.shape[1], device=source.device) if done else None
+        x = self._embed(self.source_embedding, self.source_positions, source, positions, dropout)
         bias = to_bias(mask, x)
-        for layer in self.encoder:
-            x = layer(x, bias, dropout)
+        for number, layer in enumerate(self.encoder):
+            x = layer(x, bias, dropout, None, partial(cache.extend, number) if cache else None)
+        if cache:
+            cache.size += source.shape[1]
         x = self.encoder_norm(x)
         return [layer.split(layer.cross_memory(x), 2).contiguous() for layer in self.decoder]  # type: ignore[operator]
 
@@ -223,8 +232,19 @@ def to_bias(mask: Tensor, like: Tensor) -> Tensor:
     return torch.where(mask[:, None], 0, -math.inf).to(like.dtype)
 
 
-def causal_mask(tokens: Tensor) -> Tensor:
-    return torch.ones(1, tokens.shape[1], tokens.shape[1], dtype=torch.bool, device=tokens.device).tril()
+def causal_mask(tokens: Tensor, cached: int = 0) -> Tensor:
+    length = tokens.shape[1]
+    return torch.ones(1, length, cached + length, dtype=torch.bool, device=tokens.device).tril(cached)
+
+
+def branching_mask(positions: Tensor, kept: Tensor) -> Tensor:
+    """For T queries, some of which try a position again: each sees itself, and the `kept` slots of earlier positions.
+
+    `kept` is [B, slots] and ends with the queries' own. It holds a slot's position, or -1 if no other may see it.
+    """
+    slots = torch.arange(kept.shape[1], device=kept.device)
+    itself = slots == slots[-positions.shape[1] :, None]
+    return ((kept >= 0)[:, None] & (kept[:, None] < positions[..., None])) | itself
 
 
 def padding_mask(tokens: Tensor) -> Tensor:

@@ -18,6 +18,7 @@ from mrtools.errors import DataError
 from mrtools.models.input_checks import swap_check, warn_of_mismatch
 from mrtools.models.model import Model
 from mrtools.models.symbols import MAX_SUBWORDS
+from mrtools.models.units import Unit
 from mrtools.models.vocabulary import Vocabulary
 from mrtools.runtime.notices import Progress, logger, no_progress
 from mrtools.stream.block import Block, Rules
@@ -47,6 +48,7 @@ class Corpus:
     dev: list[Pair]
     digest: str  # of the pairs and the dev set
     tally: Counter[str]
+    words: tuple[int, int] = (1, 1)  # on each side
 
     def __len__(self) -> int:
         return len(self.offsets) // 2
@@ -56,10 +58,9 @@ class Corpus:
         """[pair, side]."""
         return np.diff(self.offsets).reshape(-1, 2)
 
-    @property
-    def rate(self) -> Fraction:
-        """Target subwords per source subword, to two decimals."""
-        source, target = self.lengths.sum(axis=0).tolist()
+    def rate(self, unit: Unit) -> Fraction:
+        """Target units per source unit, to two decimals."""
+        source, target = self.words if unit == "word" else self.lengths.sum(axis=0).tolist()
         return Fraction(max(round(100 * target / source), 1), 100)
 
     def side(self, pairs: Ints, side: int) -> list[list[int]]:
@@ -98,7 +99,7 @@ def read_corpus(
         share = (
             min(HELD_OUT / survey.pairs, HELD_OUT_SHARE) if dev is None and survey.pairs >= FEWEST_TO_HOLD_OUT else 0
         )
-        tally, digest, lengths = Counter[str](), hashlib.sha256(), array("q")
+        tally, digest, lengths, words = Counter[str](), hashlib.sha256(), array("q"), (0, 0)
         with tempfile_errors(), tempfile.TemporaryFile() as file:
             for block in progress(spool.map(lambda block: block, 1), "numbering subwords", len(spool)):
                 tally.update(tally_of(block))
@@ -113,6 +114,7 @@ def read_corpus(
                     else:
                         subwords.extend(x + y)
                         lengths.extend((len(x), len(y)))
+                        words = words[0] + len(pair[0]), words[1] + len(pair[1])
                 digest.update(subwords)
                 file.write(subwords)
             if not lengths:
@@ -122,7 +124,8 @@ def read_corpus(
             file.flush()
             mapped = np.asarray(np.memmap(file, np.int32, "r"))
     digest.update(lengths.tobytes() + repr((dev_pairs, source, target)).encode())
-    return Corpus(source, target, forms, mapped, offsets_of(np.array(lengths)), dev_pairs, digest.hexdigest(), tally)
+    offsets = offsets_of(np.array(lengths))
+    return Corpus(source, target, forms, mapped, offsets, dev_pairs, digest.hexdigest(), tally, words)
 
 
 def _choose_forms(kept: KeptCorpus, base: Model | None) -> Forms:

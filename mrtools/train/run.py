@@ -14,6 +14,7 @@ from mrtools.models import storage
 from mrtools.models.devices import choose_precision
 from mrtools.models.model import Kind, Model, build
 from mrtools.models.transformer import Architecture, Stack
+from mrtools.models.units import Unit
 from mrtools.runtime.notices import Progress, logger, no_progress
 from mrtools.stream.block import Rules
 from mrtools.stream.files import Batch
@@ -25,7 +26,7 @@ from mrtools.train.levenshtein_task import DELETE_MARGIN, LevenshteinTask, Noise
 from mrtools.train.loop import Outcome, Task, Trainer
 from mrtools.train.settings import SIZES, Plan, Size
 from mrtools.train.translation_task import TranslationTask
-from mrtools.train.workspace import Workspace
+from mrtools.train.workspace import Workspace, differences
 
 _PART_CHANNELS = {"cpu": 1 << 20, "cuda": 1 << 23}  # tokens in one pass, times the model's width
 
@@ -42,6 +43,7 @@ class Request:
     vocab_from: Path | None = None
     vocab_size: int | None = None
     ks: tuple[int | None, ...] = (None,)
+    unit: Unit | None = None
     rate: Fraction | None = None
     noise: Noise = "faults"
     portable: bool = False  # keep to what fairseq can run
@@ -76,13 +78,23 @@ def train(
         if distributed.broadcast_object(corpus.digest) != corpus.digest:
             raise DataError("the processes have read different corpora; name the same files in each")
         _note_unmet_options(request, corpus)
+        # Runs from before there was a choice count subwords, and the same command must resume them.
+        saved = distributed.broadcast_object(workspace.saved_settings() if workspace else {})
+        if saved and not request.unit and not saved.get("unit"):
+            earlier = replace(request, unit="piece")
+            if not differences(saved, _identity(earlier, prepare(earlier, corpus, distributed, start), start)):
+                request = earlier
         trainer = prepare(request, corpus, distributed, start)
-        model = trainer.task.model
-        # A checkpoint resumes only if all of these are the same.
-        identity: dict[str, object] = {"corpus": corpus.digest, "kind": model.kind}
-        identity |= {"size": storage.stored_architecture(model), "k": request.ks, "noise": request.noise}
-        identity |= {"rate": model.rate, "init": start and _digest(start)} | asdict(trainer.plan)
-        return corpus, trainer.run(workspace, identity, progress, _same_task(request, start))
+        return corpus, trainer.run(workspace, _identity(request, trainer, start), progress, _same_task(request, start))
+
+
+def _identity(request: Request, trainer: Trainer, start: Model | None) -> dict[str, object]:
+    """A checkpoint resumes only if all of these are the same."""
+    model = trainer.task.model
+    identity: dict[str, object] = {"corpus": trainer.task.corpus.digest, "kind": model.kind}
+    identity |= {"size": storage.stored_architecture(model), "k": request.ks, "noise": request.noise}
+    identity |= {"unit": None if model.unit == "piece" else model.unit, "rate": model.rate}
+    return identity | {"init": start and _digest(start)} | asdict(trainer.plan)
 
 
 def _same_task(request: Request, start: Model | None) -> bool:
@@ -134,12 +146,16 @@ def _model(request: Request, corpus: Corpus, size: Size, start: Model | None) ->
     network.initialise(torch.Generator().manual_seed(request.seed))
     if start:
         network.load_state_dict(start.network.state_dict(), strict=False)  # the kinds differ in their heads
-    # A wait-k model keeps its rate when it is fine-tuned, so that the two compare at one latency.
-    rate = request.rate or (start.rate if start and start.causal else corpus.rate)
+    # A model keeps its unit when it is fine-tuned, and a wait-k model its rate, so that the two compare at one latency.
+    usual: Unit = "piece" if request.kind == "nat" else start.unit if start and start.kind == request.kind else "word"
+    unit = request.unit or usual
+    rate = request.rate or (start.rate if start and start.causal and start.unit == unit else corpus.rate(unit))
+    subword_rate = corpus.rate("piece") if unit == "word" else None
     ks = sorted(request.ks, key=lambda k: k or float("inf"))
     margin = DELETE_MARGIN * (request.kind == "nat" and request.noise == "faults" and not request.portable)
     usual_k = ks[(len(ks) - 1) // 2]
-    return Model(request.kind, network, corpus.source, corpus.target, corpus.forms, rate, usual_k, margin)
+    sides = corpus.source, corpus.target, corpus.forms
+    return Model(request.kind, network, *sides, rate, usual_k, margin, unit, subword_rate)
 
 
 def _plan(request: Request, batches: Batches, size: Size) -> Plan:

@@ -9,7 +9,7 @@ from torch import Tensor
 from mrtools.decode.translator import Translator
 from mrtools.models.model import Model
 from mrtools.models.symbols import EOS, PAD, POSITIONS, pad
-from mrtools.models.transformer import Dropout, Transformer, causal_mask, prefix_mask
+from mrtools.models.transformer import Dropout, Transformer, branching_mask, causal_mask, prefix_mask
 from mrtools.stream.column import Ints
 from mrtools.train.corpus import Corpus
 from mrtools.train.loss import IGNORED, cross_entropy
@@ -25,16 +25,33 @@ class TranslationTask:
         self._windows = torch.tensor([window(k, model.rate, POSITIONS, POSITIONS) for k in ks])
 
     def examples(self, pairs: Ints, random: np.random.Generator) -> list[Tensor]:
+        """Decoding scores the position after a word twice: to see that the word is finished, and after reading on.
+
+        Training does so too. Otherwise the model would learn that a word ends only where more source appears.
+        """
         source = pad([[*subwords, EOS] for subwords in self.corpus.side(pairs, 0)])
         target = pad([[EOS, *subwords, EOS] for subwords in self.corpus.side(pairs, 1)])
-        windows = self._windows[random.integers(len(self._windows), size=len(pairs)), : target.shape[1] - 1]
+        windows = self._windows[random.integers(len(self._windows), size=len(pairs))]
+        before, after = (
+            self.model.source_units.subwords_in(source, windows.gather(1, units))
+            for units in self.model.target_units.finished(target[:, 1:])
+        )
         labels = target[:, 1:].masked_fill(target[:, 1:] == PAD, IGNORED)
-        return [source, target[:, :-1], windows.minimum((source != PAD).sum(1, keepdim=True)), labels]
+        twice = (before < after) & (labels != IGNORED)
+        again = twice.int().argsort(dim=1, descending=True, stable=True)[:, : int(twice.sum(1).max())]
+        visible = torch.cat([after, before.gather(1, again)], 1)
+        labels = torch.cat([labels, labels.where(twice, IGNORED).gather(1, again)], 1)
+        return [source, target[:, :-1], again, visible, labels]
 
     def loss(self, network: Transformer, examples: list[Tensor], dropout: Dropout | None) -> Tensor:
-        source, target, visible, labels = examples
-        memory = network.encode(source, self.model.causal, dropout)
-        states = network.decode(target, causal_mask(target), memory, prefix_mask(visible, source.shape[1]), dropout)
+        source, target, again, visible, labels = examples
+        memory, mask, positions = network.encode(source, self.model.causal, dropout), causal_mask(target), None
+        if again.numel():
+            once = torch.arange(target.shape[1], device=target.device).expand_as(target)
+            positions = torch.cat([once, again], 1)
+            mask = branching_mask(positions, torch.cat([once, torch.full_like(again, -1)], 1))
+            target = target.gather(1, positions)
+        states = network.decode(target, mask, memory, prefix_mask(visible, source.shape[1]), dropout, None, positions)
         return cross_entropy(states, network.output, labels, SMOOTHING)
 
     def decode_dev(self) -> list[str]:

@@ -30,6 +30,7 @@ _FINISHING = "finishing"  # while it exists, the model in the destination is thi
 _RESTART = "start afresh with --overwrite, or choose another folder with -o"
 _ENTRY = rb'\{"step": \d+, "epoch": \S+ "loss": \S+ "lr": \S+ "tokens": \S+ (?:"dev_bleu": \S+ )?"seconds": [\d.]+\}\n'
 _TORN = rb'(?:\{"[^\n}]*)?\0*'  # a last entry that a crash or a full disk cut short
+_DAMAGE = safetensors.SafetensorError, KeyError, TypeError, ValueError, RuntimeError
 _NO_LOCKS = errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP
 
 
@@ -108,9 +109,17 @@ class Workspace:
         for name in self._own_files():
             (self.folder / name).unlink(missing_ok=True)
 
+    def saved_settings(self) -> dict[str, Any]:
+        """Those of the checkpoint, if it can be read. `resume` reports one that cannot."""
+        with suppress(*_DAMAGE):
+            if self._holds_checkpoint():
+                with safetensors.safe_open(self.folder / _CHECKPOINT, "pt") as file:
+                    return dict(json.loads(file.metadata()[_KEY])["recipe"])
+        return {}
+
     def resume(self, settings: dict[str, Any], tensors: dict[str, Tensor]) -> TrainState:
         """Fill `tensors` from the checkpoint of a run with the same `settings`, if there is one."""
-        self._settings, state = json.loads(json.dumps(settings, default=str)), TrainState()
+        self._settings, state = _as_stored(settings), TrainState()
         self._check_folder()
         if self._holds_checkpoint():
             try:
@@ -131,7 +140,7 @@ class Workspace:
                 saved = json.loads(file.metadata()[_KEY])
                 if saved["format"] != FORMAT:
                     raise DataError(f"{path}: saved in format {saved['format']}; upgrade mrtools, or {_RESTART}")
-                if changed := [name for name, value in self._settings.items() if saved["recipe"].get(name) != value]:
+                if changed := differences(saved["recipe"], self._settings):
                     raise DataError(
                         f"{self.destination}: holds an unfinished run that differs in {', '.join(changed)}; {_RESTART}"
                     )
@@ -141,7 +150,7 @@ class Workspace:
                 whole = saved["crc32"] == _checksums(stored)
             else:  # 0.3.0 wrote none. The optimiser's own state is rightly zero for subwords that it has not seen.
                 whole = not any(storage.has_hole(stored[name].numpy().tobytes()) for name in ("weights", "mean"))
-        except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        except _DAMAGE as error:
             raise DataError(f"{path}: damaged; {_RESTART}") from error
         if not whole:
             raise DataError(f"{path}: damaged; {_RESTART}")
@@ -176,6 +185,14 @@ class Workspace:
         with replacing(self.destination / _LOG) as file:
             file.write((self.folder / _LOG).read_bytes())
         self._clear()
+
+
+def differences(saved: dict[str, Any], settings: dict[str, Any]) -> list[str]:
+    return [name for name, value in _as_stored(settings).items() if saved.get(name) != value]
+
+
+def _as_stored(settings: dict[str, Any]) -> dict[str, Any]:
+    return json.loads(json.dumps(settings, default=str))
 
 
 def _checksums(tensors: dict[str, Tensor]) -> dict[str, int]:

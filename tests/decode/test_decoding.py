@@ -9,9 +9,10 @@ from random import Random
 import numpy as np
 import pytest
 import torch
-from support import refusal, shell, tag
+from support import FIXTURES, refusal, shell, tag
 
 from mrtools.decode.beam import beam_search
+from mrtools.decode.greedy import Source
 from mrtools.decode.incremental import IncrementalTranslator
 from mrtools.decode.logits import BATCH_CHANNELS, best
 from mrtools.decode.translator import Translator
@@ -22,54 +23,75 @@ from mrtools.train.corpus import Corpus
 from mrtools.train.translation_task import TranslationTask
 
 SCHEDULES = [(k, rate) for k in (1, 2, 3, 5, 8) for rate in (Fraction(1), Fraction(1, 2), Fraction(7, 5), Fraction(3))]
+KINDS = ["waitk", "waitk-piece", "nmt", "nmt-piece", "stored"]
 
 
-def scores(model, source, target, visible=None):
+def scores(model, source, target, visible=None, banned=True):
     """One pass over one pair, without a cache: the log probabilities after each position."""
     source, target = torch.tensor([source]), torch.tensor([[EOS, *target]])
     mask = padding_mask(source) if visible is None else prefix_mask(torch.tensor([visible]), source.shape[1])
     with torch.no_grad():
         states = model.network.decode(target, causal_mask(target), model.network.encode(source, model.causal), mask)
         found = (states[0] @ model.network.output.T).log_softmax(1)
-    found[:, model.target.banned_ids] = found[0, EOS] = -math.inf
+    if banned:
+        found[:, model.target.banned_ids] = found[0, EOS] = -math.inf
     return found
 
 
-def plain_wait_k(model, source, k, rate):
-    """The encoder is only ever given what has been read."""
-    written, windows, ahead = [], [], 0
-    while len(written) < math.ceil(2 * max(rate, model.rate, 1) * len(source)) + 20:
-        read = min(k + math.floor(len(written) / rate) + ahead, len(source) + 1)
+def model_of(toy, kind):
+    """The toy's words are mostly single subwords. Those of the stored model, which counts words, are not."""
+    if kind == "stored":
+        return storage.load(FIXTURES / "format3.waitk")
+    model = toy.model(kind.removesuffix("-piece"))
+    return replace(model, unit="piece", rate=model.subword_rate, subword_rate=None) if "piece" in kind else model
+
+
+def plain_wait_k(model, words, k, rate):
+    """The encoder is only ever given what has been read. Returns the subwords, and what was read for each unit."""
+    source, in_words = model.source.encode(words), model.unit == "word"
+    units = [model.source.split(word) for word in words] if in_words else [[subword] for subword in source]
+    opens = torch.tensor([n == EOS or symbol.startswith("▁") for n, symbol in enumerate(model.target.symbols)])
+    written, windows, delays, finished, ahead, committed = [], [], [], 0, 0, False
+    while True:
+        count = k + math.floor((finished if in_words else len(written)) / rate) + ahead
+        read = sum(map(len, [*units, [EOS]][:count]))
         if model.causal:
-            subword = int(scores(model, [*source, EOS][:read], written, [*windows, read])[-1].argmax())
+            found = scores(model, [*source, EOS][:read], written, [*windows, read])[-1]
         else:
-            subword = int(scores(model, [*source[:read], EOS], written)[-1].argmax())
-        if subword != EOS:
-            written, windows = [*written, subword], [*windows, read]
-        elif read >= len(source):
-            break
+            found = scores(model, [*source[:read], EOS], written)[-1]
+        subword = int((found.where(opens, -math.inf) if committed else found).argmax())
+        longest = math.ceil(2 * max(rate, model.subword_rate or model.rate, 1) * min(read, len(source))) + 20
+        if in_words and written and opens[subword] and not committed:
+            finished, committed = finished + 1, True
+            delays += [min(count, len(units))] * (len(model.target.decode(written).split()) - len(delays))
+        elif subword != EOS and len(written) < longest:
+            written, windows, committed = [*written, subword], [*windows, read], False
+            delays += [min(count, len(units))] * (not in_words)
+        elif count >= len(units):
+            return written, delays + [len(units)] * (in_words and not committed)
         else:
             ahead += 1
-    return written, [min(read, len(source)) for read in windows]
 
 
-@pytest.mark.parametrize("kind", ["waitk", "nmt"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_batched_cached_decoding_equals_the_training_pass_on_what_was_read(toy, kind):
-    model, random, ahead = toy.model(kind), Random(1), 0
-    for k, rate in SCHEDULES:
-        sources = [model.source.encode(words) for words in random.sample(toy.sources, 4)]
-        search = Translator(model, k, rate=rate).start(len(sources))
-        search.advance(sources)
-        for source, found in zip(sources, search.hypotheses, strict=True):
-            assert (found.subwords, found.reads[:-1]) == plain_wait_k(model, source, k, rate)
+    model, random, ahead = model_of(toy, kind), Random(1), 0
+    for k, rate in SCHEDULES[:: 1 if kind.startswith("waitk") else 3]:
+        sentences, translator = random.sample(toy.sources, 3), Translator(model, k, rate=rate)
+        search = translator.start(len(sentences))
+        search.advance([translator.extend(Source([], []), words) for words in translator.split_sources(sentences)])
+        for words, found, result in zip(sentences, search.hypotheses, translator.translate(sentences), strict=True):
+            subwords, delays = plain_wait_k(model, words, k, rate)
+            assert found.subwords == subwords
+            assert (result.delays if model.unit == "word" else found.reads[:-1]) == delays
             ahead += found.ahead
     assert ahead, "no sentence tried to end early"
 
 
-@pytest.mark.parametrize("kind", ["waitk", "nmt"])
-@pytest.mark.parametrize(("k", "rate"), SCHEDULES)
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("k", "rate"), SCHEDULES[::3])
 def test_unread_words_change_nothing_that_was_written(toy, kind, k, rate):
-    random, translator = Random(k), Translator(toy.model(kind), k, rate=rate)
+    random, translator = Random(k), Translator(model_of(toy, kind), k, rate=rate)
     first = [[*words[:-1], "Kyōto"] if number % 2 else words for number, words in enumerate(toy.sources[:12])]
     cuts = [random.randrange(1, len(words)) for words in first]
     second = [words[:cut] + random.choice(toy.sources)[::-1] for words, cut in zip(first, cuts, strict=True)]
@@ -80,24 +102,39 @@ def test_unread_words_change_nothing_that_was_written(toy, kind, k, rate):
     assert any(one.words != other.words for one, other, _ in results)
 
 
-@pytest.mark.parametrize(("k", "rate"), SCHEDULES)
-def test_training_sees_exactly_the_window(toy, k, rate):
-    model, n, m = replace(toy.model("waitk"), rate=rate), 12, 10
-    subwords = np.arange(270, 270 + n + m + 5, dtype=np.int32)
-    corpus = Corpus(model.source, model.target, model.forms, subwords, np.cumsum([0, n, m, 3, 2]), [], "", None)
-    task = TranslationTask(model, corpus, [k])
-    source, target, visible, labels = task.examples(np.arange(2), np.random.default_rng(0))
-    for position in range(m + 1):
-        own = labels.where((torch.arange(m + 1) == position) & (torch.arange(2) == 0)[:, None], -1)
-        loss = task.loss(model.network, [source, target, visible, own], None)
-        (slopes,) = torch.autograd.grad(loss, model.network.source_embedding)
-        assert slopes[source[0]].any(1).tolist() == [s < k + math.floor(position / rate) for s in range(n + 1)]
+@pytest.mark.parametrize("unit", ["word", "piece"])
+@pytest.mark.parametrize(("k", "rate"), SCHEDULES[::3])
+def test_training_sees_exactly_what_decoding_sees(unit, k, rate):
+    model = replace(storage.load(FIXTURES / "format3.waitk"), unit=unit, rate=rate)
+    texts = "my Xy teacher slept at Kyōto on Monday .", "私 の 有名 な 先生 は 京都 で 眠った 。", "a farmer", "農家"
+    vocabularies = [model.source, model.target] * 2
+    words = [list(map(vocabulary.split, text.split())) for vocabulary, text in zip(vocabularies, texts, strict=True)]
+    sides = [[subword for word in side for subword in word] for side in words]
+    assert all(len(sides[side]) > len(words[side]) for side in (0, 1))
+    offsets = np.cumsum([0, *map(len, sides)])
+    task = TranslationTask(model, Corpus(*vocabularies[:2], model.forms, np.hstack(sides), offsets, [], "", None), [k])
+    expected = 0.0
+    for pair in 0, 2:
+        x, y = (
+            [*(words[n] if unit == "word" else [[subword] for subword in sides[n]]), [EOS]] for n in (pair, pair + 1)
+        )
+        seen = [sum(map(len, x[: k + math.floor(number / rate)])) for number in range(len(y))]
+        written, windows = [], []
+        for number, word in enumerate(y):
+            for at, subword in enumerate(word):
+                tries = {seen[number], seen[number - (unit == "word" and number > 0 and not at)]}
+                for read in tries:
+                    found = scores(model, [*sides[pair], EOS][:read], written, [*windows, read], banned=False)[-1]
+                    expected -= 0.9 * found[subword] + 0.1 * found.mean()
+                written, windows = [*written, subword], [*windows, seen[number]]
+    loss = task.loss(model.network, task.examples(np.arange(2), np.random.default_rng(0)), None)
+    assert loss.item() == pytest.approx(float(expected), rel=1e-5)
 
 
 def plain_beam(model, source, beam):
     alive, ended = [(0.0, [])], []
     while len(ended) < beam:
-        if len(alive[0][1]) == math.ceil(2 * max(model.rate, 1) * len(source)) + 20:
+        if len(alive[0][1]) == math.ceil(2 * max(model.subword_rate, 1) * len(source)) + 20:
             for total, subwords in alive:
                 ended.append(
                     ((total + float(scores(model, [*source, EOS], subwords)[-1, EOS])) / (len(subwords) + 1), subwords)
@@ -125,9 +162,11 @@ def test_beam_search_equals_a_plain_one(toy, beam):
     assert found != beam_search(model, sources, 1)
 
 
-@pytest.mark.parametrize("options", [{"k": 3}, {}, {"beam": 3}])
-def test_batching_changes_nothing(toy, options):
-    translator = Translator(toy.model("waitk"), **options)
+@pytest.mark.parametrize(
+    ("kind", "options"), [*((kind, {"k": 3}) for kind in KINDS), ("waitk", {}), ("waitk", {"beam": 3})]
+)
+def test_batching_changes_nothing(toy, kind, options):
+    translator = Translator(model_of(toy, kind), **options)
     assert translator.translate(toy.sources)[:8] == [translator.translate([words])[0] for words in toy.sources[:8]]
 
 
@@ -152,14 +191,16 @@ def test_batches_on_threads_of_their_own_change_nothing(toy, monkeypatch):
         torch.set_num_threads(threads)
 
 
-@pytest.mark.parametrize(("kind", "k"), [("waitk", 1), ("waitk", 4), ("waitk", None), ("nmt", 3)])
+@pytest.mark.parametrize(("kind", "k"), [*((kind, 3) for kind in KINDS), ("waitk", 1), ("waitk", None)])
 def test_word_by_word_gives_the_words_and_delays_of_a_batch(toy, kind, k):
-    translator, sources = Translator(toy.model(kind), k), [*toy.sources[:8], ["Kyōto-shi,", "hello"], ["key"]]
+    translator, sources = Translator(model_of(toy, kind), k), [*toy.sources[:8], ["Kyōto-shi,", "hello"], ["key"]]
     for source, expected in zip(sources, translator.translate(sources), strict=True):
         sentence, written = IncrementalTranslator(translator), []
         for read, word in enumerate(source, 1):
             written += [(new, read) for new in sentence.read([word], last=read == len(source))]
         assert written == list(zip(*expected, strict=True))
+        late = IncrementalTranslator(translator)  # which learns of the end only after the last word
+        assert late.read(source) + late.read([], last=True) == expected.words
 
 
 def test_a_policy_may_go_by_the_scores(toy):
@@ -194,13 +235,14 @@ def test_best_equals_topk():
         assert all(map(torch.equal, best(values, count), values.topk(count)))
 
 
-def test_delays_count_words_and_wait_for_the_next_words_start(toy):
-    model = replace(toy.model("waitk"), rate=Fraction(1))
+@pytest.mark.parametrize(("kind", "delays"), [("waitk", [1, 2, 3, 4, 5]), ("waitk-piece", [2, 2, 2, 3, 4])])
+def test_a_word_is_committed_before_more_is_read_unless_subwords_are_counted(toy, kind, delays):
+    model = replace(model_of(toy, kind), rate=Fraction(1))
     words = ["the", "Xy", "teacher", "slept", "at", "the", "park", "on", "Monday", "."]
     assert [len(model.source.split(word)) for word in words] == [1, 3, *[1] * 8]
     (found,) = Translator(model, 1).translate([words])
     assert all(len(model.target.split(word)) == 1 for word in found.words[:5])
-    assert (found.delays[:5], found.delays[-1]) == ([2, 2, 2, 3, 4], 10)
+    assert (found.delays[:5], found.delays[-1]) == (delays, 10)
 
 
 def test_one_tiny_model_serves_every_latency(toy):
@@ -235,10 +277,11 @@ def test_a_missing_model_says_how_to_train_it(tmp_path):
     assert "mr-nmt-train -o models/nmt" in refusal("mr-translate --beam 5", "a\n", cwd=tmp_path)
 
 
-@pytest.mark.parametrize(("kind", "k"), [("waitk", 2), ("waitk", "inf"), ("nmt", 3)])
+@pytest.mark.parametrize(("kind", "k"), [("waitk", 2), ("waitk", "inf"), ("nmt", 3), ("waitk-piece", 2)])
 def test_simuleval_gets_the_same_text_delays_and_latency(toy, kind, k, tmp_path):
     pytest.importorskip("simuleval")
-    options = f"--model {toy.path(kind)} -k {k}"
+    storage.save(model_of(toy, kind), tmp_path / "model")
+    options = f"--model model -k {k}"
     text = "".join(toy.lines[3000:3030]) + "Kyōto-shi is far away .\t京都 は 遠い 。\nhello\tやあ\n"
     toy.shell(f"cd {tmp_path}; tee in | cut -f1 >src; cut -f2 in >tgt; mr-translate {options} in >ours", text)
     agent = "--agent-class mrtools.decode.agent.WaitkAgent --latency-metrics AL LAAL AP DAL --no-progress-bar"

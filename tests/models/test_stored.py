@@ -12,6 +12,7 @@ STORED = {
     "format1.beam.tsv": "cut -f1 | mr-translate --model format1.nmt --beam 3",
     "format1.refined.tsv": "mr-cut source,ref | mr-refine --allow-content-changes --nat format1.nat",
     "format2.translations.tsv": "cut -f1 | mr-translate --model format2.waitk",
+    "format3.translations.tsv": "cut -f1 | mr-translate --model format3.waitk",
 }
 
 

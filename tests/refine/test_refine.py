@@ -124,6 +124,27 @@ def test_without_a_tagger_only_frequent_short_words_without_strong_links_may_cha
 
 
 @torch.no_grad()
+def plain_vote(at, seen, left, k):
+    """The log probabilities with which decoding would choose the subword after `left`."""
+    source_opens, opens = (
+        torch.tensor(
+            [at.unit == "piece" or n in (EOS, UNK) or symbol[0] == "▁" for n, symbol in enumerate(own.symbols)]
+        )
+        for own in (at.source, at.target)
+    )
+
+    def chances(last):
+        subwords = [*left, last]
+        units = [int(opens[subwords[1 : p + 1]].sum()) for p in range(len(subwords))]
+        visible = [int((source_opens[seen].cumsum(0) <= k + math.floor(unit / at.rate)).sum()) for unit in units]
+        target, memory = torch.tensor([[EOS, *left]]), at.network.encode(torch.tensor([seen]), at.causal)
+        state = at.network.decode(target, causal_mask(target), memory, prefix_mask(torch.tensor([visible]), len(seen)))
+        return (state[0, -1] @ at.network.output.T).softmax(0)
+
+    going_on, anew = chances(BOS), chances(EOS)
+    return torch.where(opens, going_on[opens].sum() * anew / anew[opens].sum(), going_on).log()
+
+
 def plain_refine(nat, draft, rounds, at=None, alpha=0, k=None):
     network, output, done = nat.network, [], 0
     for read, written in draft.ends:
@@ -152,13 +173,7 @@ def plain_refine(nat, draft, rounds, at=None, alpha=0, k=None):
                 mixed = (1 - alpha) * chances[slot]
                 if alpha:
                     seen = at.source.encode(draft.source[:read]) + [EOS] * (read == len(draft.source) or not at.causal)
-                    left = torch.tensor([[EOS, *(subword for subword, _ in canvas[:slot])]])
-                    visible = [min((k or 999) + math.floor(p / at.rate), len(seen)) for p in range(slot + 1)]
-                    masks = causal_mask(left), prefix_mask(torch.tensor([visible]), len(seen))
-                    state = at.network.decode(
-                        left, masks[0], at.network.encode(torch.tensor([seen]), at.causal), masks[1]
-                    )
-                    mixed = mixed + alpha * (state[0, -1] @ at.network.output.T).log_softmax(0)
+                    mixed = mixed + alpha * plain_vote(at, seen, [subword for subword, _ in canvas[:slot]], k or 999)
                 mixed[:260] = -math.inf  # the markers and the bytes
                 canvas[slot] = int(mixed.argmax()), True
         while read < len(draft.source) and canvas and canvas[-1][1] and nat.target.decode([canvas[-1][0]]) == "。":
@@ -169,11 +184,17 @@ def plain_refine(nat, draft, rounds, at=None, alpha=0, k=None):
 
 @pytest.mark.parametrize("fixed", [True, False])
 @pytest.mark.parametrize(
-    ("kind", "alpha", "k", "rounds"), [(None, 0, None, 2), ("waitk", 0.25, 2, 1), ("nmt", 0.5, None, 1)]
+    ("kind", "unit", "alpha", "k", "rounds"),
+    [
+        (None, None, 0, None, 2),
+        ("waitk", "word", 0.5, 2, 1),
+        ("waitk", "piece", 0.25, 2, 1),
+        ("nmt", "word", 0.5, None, 1),
+    ],
 )
-def test_batched_refining_equals_the_plain_algorithm(toy, drafts, fixed, kind, alpha, k, rounds):
+def test_batched_refining_equals_the_plain_algorithm(toy, drafts, fixed, kind, unit, alpha, k, rounds):
     at, own = (
-        kind and replace(toy.model(kind), rate=Fraction(3, 2)),
+        kind and replace(toy.model(kind), unit=unit, rate=Fraction(3, 2)),
         [draft._replace(fixed=fixed) for draft in drafts[:10]],
     )
     for nat in toy.model("nat"), restless(toy.model("nat")):

@@ -5,6 +5,7 @@ import fcntl
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import time
@@ -202,6 +203,29 @@ def test_fine_tuning_starts_from_the_model(toy, tmp_path):
     assert (toy.model("nmt").source, toy.model("nmt").target) == (first.source, first.target)
 
 
+def test_fine_tuning_keeps_the_unit_unless_another_is_asked_for(tmp_path):
+    lines, first = ["a b c d\tx y z\n"], storage.load(FIXTURES / "format2.waitk")
+    for unit, expected in (None, ("piece", first.rate)), ("word", ("word", Fraction(3, 4))):
+        run(tmp_path, lines, size=None, init=FIXTURES / "format2.waitk", unit=unit, steps=1, overwrite=True)
+        assert (storage.load(tmp_path).unit, storage.load(tmp_path).rate) == expected
+
+
+def test_an_unfinished_run_in_subwords_goes_on_in_subwords(tmp_path, monkeypatch):
+    lines, step = (FIXTURES / "format1.tsv").read_text().splitlines(True), loop.Trainer.step
+    choices = {"ks": (2,), "steps": 4, "validate_every": 2}
+    run(tmp_path / "whole", lines, unit="piece", **choices)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(loop.Trainer, "step", lambda self, number: 1 / (3 - number) and step(self, number))
+        run(tmp_path / "broken", lines, unit="piece", **choices)
+    with pytest.raises(DataError, match="differs in unit"):
+        run(tmp_path / "broken", lines, unit="word", **choices)
+    other = shutil.copytree(tmp_path / "broken", tmp_path / "other")
+    run(tmp_path / "broken", lines, **choices)
+    assert weights(tmp_path / "broken") == weights(tmp_path / "whole")
+    run(other, lines, overwrite=True, seed=2, **choices)
+    assert storage.load(other).unit == "word"
+
+
 def test_odd_corpora(tmp_path):
     lines = [
         "a b\t雨が降る\n",
@@ -217,7 +241,8 @@ def test_odd_corpora(tmp_path):
     assert [corpus.target.decode(subwords) for subwords in corpus.side(torch.arange(2).numpy(), 1)] == [
         "雨 が 降る"
     ] * 2
-    assert storage.load(tmp_path / "odd").rate == Fraction(
+    assert storage.load(tmp_path / "odd").rate == Fraction(3, 2)
+    assert storage.load(tmp_path / "odd").subword_rate == Fraction(
         round(100 * corpus.lengths[:, 1].sum() / corpus.lengths[:, 0].sum()), 100
     )
     with pytest.raises(DataError, match="out of step"):
