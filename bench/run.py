@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from shlex import quote
 
+from adequacy import adequacy
 from alignment import filters, find_peers, quality, raw, scale, speed, startup
 from commands import cores, corpus_commands, neural_commands
 from diagnostics import measures, truth
@@ -18,7 +19,7 @@ from refinement import latencies, mending, refinement, refining
 from translation import decoding, learning, training
 
 _PARTS = speed, quality, fit, phrases, filters, startup, raw, scale, measures, truth, training, learning, decoding
-_PARTS += latencies, mending, refinement, refining, corpus_commands, neural_commands, cores, gpu
+_PARTS += adequacy, latencies, mending, refinement, refining, corpus_commands, neural_commands, cores, gpu
 PARTS: dict[str, Callable[[Path], None]] = {part.__name__: part for part in _PARTS}
 
 

@@ -13,7 +13,7 @@ from mrtools.runtime.atomic import replacing
 from mrtools.show.paths import check_plot, name_streams
 
 _LATENCIES = "al", "laal", "yaal", "ap", "dal"
-_QUALITIES = "bleu", "chrf", "length_ratio"
+_QUALITIES = "bleu", "chrf", "length_ratio", "hallucination", "similarity"
 
 
 def _keys(choices: tuple[str, ...]) -> options.CommaList:
@@ -54,6 +54,16 @@ def _language(text: str) -> str:
     type=click.Choice(["word", "char"]),
     help="What has a delay in the translation. By default a word, or the unit of SimulEval's log.",
 )
+@click.option(
+    "--aligner", type=options.PATH, metavar="FILE", help="Give the hallucination rate, by the links of a saved aligner."
+)
+@click.option(
+    "--encoder",
+    metavar="NAME",
+    help="Give the similarity in meaning to the source, by a multilingual model of sentence-transformers.",
+)
+@options.device
+@options.neural_threads
 @click.option("--plot", type=options.PATH, metavar="FILE", help="Draw quality against latency, as .svg, .pdf or .png.")
 @click.option(
     "--plot-x",
@@ -85,6 +95,10 @@ def main(
     refs: list[str],
     baseline: str | None,
     unit: str | None,
+    aligner: Path | None,
+    encoder: str | None,
+    device: str | None,
+    threads: int | None,
     plot: Path | None,
     xs: list[str],
     ys: list[str],
@@ -101,12 +115,17 @@ def main(
     Each FILE is a system, and is named after its file unless you give a NAME. Several systems, or several values of
     mr:variant, give a table with a row for each. To score several files as one test set, join them with cat.
 
+    Two measures compare a translation with its source, so they do not punish a monotonic word order. The hallucination
+    rate is the share of its words without a link; it needs --aligner, or links in column 3. The similarity needs
+    --encoder. _ref is the value of the references themselves.
+
     \b
     Examples:
       paste test.en test.ko | mr-translate -k 6 | mr-score --lang ko
       mr-translate -k 2,4,6,8 test.tsv | mr-score --plot curve.svg
       mr-score --plot curves.pdf before=offline.tsv after=monotonic.tsv
       mr-score --baseline offline.tsv --json monotonic.tsv
+      mr-score --aligner train.aligner --encoder sentence-transformers/LaBSE output.tsv
       mr-score --ref first.de --ref second.de output.de
     """
     try:
@@ -117,12 +136,15 @@ def main(
         raise click.UsageError("standard input can be read only once")
     if plot and plot.suffix.lower() not in (".svg", ".pdf", ".png"):
         raise click.UsageError("--plot needs a file name that ends in .svg, .pdf or .png")
+    if encoder is None and (device or threads):
+        raise click.UsageError("--device and --threads need --encoder")
     if log == Path("-"):
         raise click.UsageError("--log needs a file name: standard output is for the scores")
     outputs = [read_input([path]) for path in (*paths.values(), baseline) if path is not None]
     references = [read_input([path]) for path in refs]
     if plot:
         check_plot(plot)
+    from mrtools.measure.adequacy import load_judges
     from mrtools.measure.instances import format_log, log_paths
     from mrtools.measure.summary import compare, main_columns
     from mrtools.measure.system import read_systems
@@ -131,7 +153,7 @@ def main(
     systems = [replace(own, name=name).in_unit(unit) for name, part in zip(paths, read, strict=False) for own in part]
     names = [(system.name, system.variant) for system in systems]
     logs = log_paths(log, names) if log else []
-    rows = compare(systems, lang, [] if baseline is None else read[-1])
+    rows = compare(systems, lang, [] if baseline is None else read[-1], load_judges(aligner, encoder, device, threads))
     written = {
         path: format_log(own.sentences, own.timings, *own.texts()) for path, own in zip(logs, systems, strict=False)
     }

@@ -34,7 +34,10 @@ def timings_of(sentences: Sequence[Sentence], references: Sequence[str]) -> list
         timing = written if isinstance(written, Timing) else _parse(written, text, source or "", place)
         delays, length = timing.delays, timing.source
         if eos and timing.per == "word" and len(delays) == len(text.split(" ")):
-            text, delays = text.rpartition(" ")[0], delays[:-1]
+            if isinstance(written, Timing) and not marker:  # SimulEval and OmniSTEval count it in a log
+                timing = timing._replace(eos=True)
+            else:
+                text, delays = text.rpartition(" ")[0], delays[:-1]
         if marker and timing.per == "word" and len(delays) == len(text.split(" ")):
             ends, word_ends = _ends(text, marker)
             delays = [delays[bisect_left(ends, end, hi=len(ends) - 1)] for end in word_ends]

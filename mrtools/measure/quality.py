@@ -1,7 +1,8 @@
 """sacreBLEU's BLEU and chrF, with the tokeniser that the references need, and the bootstrap."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -57,7 +58,7 @@ def normalise(texts: Sequence[str], references: Sequence[str] | None = None) -> 
 
 
 class Scorer:
-    """LineValues translations of one test set. Without a `language`, the references' script decides."""
+    """Scores translations of one test set. Without a `language`, the references' script decides."""
 
     def __init__(
         self, references: Sequence[str], language: str | None = None, more_references: Sequence[Sequence[str]] = ()
@@ -119,16 +120,20 @@ class Scorer:
         return round(self.metrics[metric]._compute_score_from_stats(statistics.sum(axis=0).tolist()).score, 9)
 
     def resample(self, statistics: Ints, metric: str) -> NDArray[np.float64]:
-        """LineValues of test sets drawn with replacement. Every system gets the same draws, which pairs them."""
-        random, size, rows = np.random.default_rng(SEED), len(statistics), statistics.astype(float)
-        draws = (np.bincount(random.integers(size, size=size), minlength=size) for _ in range(RESAMPLES))
-        return np.array([self.score((draw @ rows)[None], metric) for draw in draws])
+        return resample(statistics, partial(self.score, metric=metric))
 
     def signature(self, metric: str) -> str:
         """Known once something has been scored."""
         steps = f"|pre:{','.join(sorted(self._steps))}" if self._steps else ""
         tokenised = "|refs:tokenised" if any(self._tokenised) else ""
         return f"{metric}|{self.metrics[metric].get_signature()}{steps}{tokenised}"
+
+
+def resample(statistics: NDArray[Any], score: Callable[[Any], float]) -> NDArray[np.float64]:
+    """The scores of test sets drawn with replacement. Every system gets the same draws, which pairs them."""
+    random, size, rows = np.random.default_rng(SEED), len(statistics), statistics.astype(float)
+    draws = (np.bincount(random.integers(size, size=size), minlength=size) for _ in range(RESAMPLES))
+    return np.array([score((draw @ rows)[None]) for draw in draws])
 
 
 def interval(scores: NDArray[np.float64]) -> list[float]:

@@ -13,6 +13,7 @@ from mrtools.measure.translations import File, read_file, sentences_of
 from mrtools.measure.units import convert
 from mrtools.stream.block import Block
 from mrtools.stream.files import Batch
+from mrtools.stream.rate import format_rate
 
 
 @dataclass
@@ -27,6 +28,7 @@ class System:
     lines: int = 0  # with those left out
     name: str = ""
     variant: str = ""
+    self_aligned: bool = False  # the links were learnt from its own file
 
     @property
     def label(self) -> str:
@@ -55,7 +57,17 @@ def read_systems(
     if not all(sentences for _, sentences in parts):
         raise DataError("nothing to score" + ": one of the files is empty" * (len(files) > 1))
     references = _read_reference_files(reference_files, parts, on_error) if reference_files else None
-    return [[replace(_assemble(part, references), variant=label) for label, part in own.items()] for own in read]
+    return [
+        [replace(_assemble(part, references), variant=label, self_aligned=learnt) for label, part in own.items()]
+        for own, learnt in zip(read, map(_self_aligned, read), strict=True)
+    ]
+
+
+def _self_aligned(variants: dict[str, list[Sentence | None]]) -> bool:
+    """`mr:rate` describes the aligner's corpus, so it gives away an aligner that learnt from just these lines."""
+    counts = [s.links for sentences in variants.values() for s in sentences if s and s.links]
+    own_rate = format_rate(sum(own.source for own in counts), sum(own.target for own in counts))
+    return {own.rate for own in counts} == {own_rate}
 
 
 def _by_variant(sentences: list[Sentence | None], labels: list[str]) -> dict[str, list[Sentence | None]]:

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from mrtools.errors import DataError
 from mrtools.measure.instances import read_log
-from mrtools.measure.sentence import Sentence, check_length
+from mrtools.measure.sentence import LinkCounts, Sentence, check_length, count_unlinked
 from mrtools.stream.block import Block, Rules
 from mrtools.stream.checks.advice import Head, json_record
 from mrtools.stream.files import Batch
@@ -102,6 +102,7 @@ def sentences_of(blocks: Iterable[Block]) -> Iterator[Sentence | None]:
         lines = restore(block.lines, ["target", "ref"], ~block.malformed)
         (references, has_reference), (delays, has_delays) = lines.tag("ref"), lines.tag("delays")
         columns = (map(" ".join, column.to_words()) for column in (lines.text, lines.source, references, delays))
+        links = _link_counts(block)
         for row, (malformed, text, source, reference, written) in enumerate(
             zip(block.malformed, *columns, strict=True)
         ):
@@ -116,4 +117,15 @@ def sentences_of(blocks: Iterable[Block]) -> Iterator[Sentence | None]:
                 source if lines.width[row] > 1 else None,
                 reference if has_reference[row] else None,
                 written if has_delays[row] else None,
+                links[row],
             )
+
+
+def _link_counts(block: Block) -> list[LinkCounts | None]:
+    """The links of a reordered or refined target were found for another text."""
+    if not len(block.links.source):
+        return [None] * len(block)
+    counts = (own.tolist() for own in (count_unlinked(block, block.links), block.target.counts, block.source.counts))
+    fresh = block.workable & ~block.lines.tag("order")[1]
+    rows = zip(fresh, *counts, block.lines.tag("rate")[0].to_list(), strict=True)
+    return [LinkCounts(*row) if usable else None for usable, *row in rows]

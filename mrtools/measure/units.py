@@ -22,6 +22,7 @@ def convert(timings: Sequence[Timing], texts: Sequence[str], unit: str, place: s
         if not (any(" " in text for text in texts) or mostly_unsegmented(texts)):
             raise DataError(f"{place}: this log in characters has lost its spaces; leave out --latency-unit")
         return [_to_words(timing, text) for timing, text in zip(timings, texts, strict=True)]
+    timings = [own._replace(delays=own.delays[:-1], eos=False) if own.eos else own for own in timings]
     sizes = [_word_sizes(text, len(timing.delays)) for timing, text in zip(timings, texts, strict=True)]
     if inexact := sum(len(own) != len(timing.delays) for timing, own in zip(timings, sizes, strict=True)):
         logger.warning(

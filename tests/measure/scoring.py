@@ -14,9 +14,9 @@ def systems(*outputs, refs=(), unit=None, on_error="stop"):
     return [[replace(own, name=f"s{number}").in_unit(unit) for own in part] for number, part in enumerate(read)]
 
 
-def rows(*outputs, baseline=None, **options):
+def rows(*outputs, baseline=None, judges=(), **options):
     read = systems(*outputs, *[baseline] * bool(baseline), **options)
-    return compare([own for part in read[: len(outputs)] for own in part], None, read[-1] if baseline else [])
+    return compare([own for part in read[: len(outputs)] for own in part], None, read[-1] if baseline else [], dict(judges))
 
 
 def score(text, *refs, **options):
