@@ -20,15 +20,15 @@ if TYPE_CHECKING:
 def run_live(
     translator: "Translator", files: Iterable[tuple[BufferedReader, str]], as_json: bool, stop: bool
 ) -> Counter[str]:
-    from mrtools.decode.live import translate_live, warm_up
+    from mrtools.decode.live import LiveTranslator
 
-    warm_up(translator)
+    live = LiveTranslator(translator, stop)
     tally: Counter[str] = Counter()
     for file, name in files:
         among_typing = file.isatty() and os.isatty(1)
         with _word_by_word(file):
-            for record, text in translate_live(translator, read_parts(file, name, gather=False), name, stop):
-                tally.update(read=record["event"] == "end", words=record["event"] == "write")
+            for record, text in live.translate(read_parts(file, name, gather=False), name):
+                tally.update(read=int(record["event"] == "end"), words=int(record["event"] == "write"))
                 if as_json:
                     text = json.dumps(record, ensure_ascii=False) + "\n"
                 elif among_typing and (words := text.strip(" \n")):

@@ -129,6 +129,7 @@ FIELDS = f"one of {', '.join(_NAMES)}, mr:NAME or a column's number"
 COUNTS = CommaList(count, "a whole number from 1")
 K = Value(lambda text: inf if text == "inf" else count(text), "a whole number from 1, or inf")
 KS = Ranges(lambda text: span(text, 1000 if "-" in text else inf), "a whole number from 1, or a range like 2-8")
+KS_OR_INF = Ranges(lambda text: [inf] if text == "inf" else KS.read(text), f"inf, {KS.expected}")
 RATE = Value(_rate, "a number from 0.01 to 100, like 1.2 or 6/5")
 RATE_OR_AUTO = Value(lambda text: None if text == "auto" else _rate(text), f"auto, or {RATE.expected}")
 

@@ -1,4 +1,5 @@
 from fractions import Fraction
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -6,7 +7,8 @@ import click
 
 from mrtools.cli import options
 from mrtools.cli.command import Filter
-from mrtools.cli.pipes import close_with, counted, read_input, write_outputs
+from mrtools.cli.live import run_live
+from mrtools.cli.pipes import close_with, counted, open_input, read_input, write_outputs
 
 
 @click.command("mr-translate", Filter, short_help="translate, simultaneously or by whole sentences")
@@ -18,9 +20,17 @@ from mrtools.cli.pipes import close_with, counted, read_input, write_outputs
     metavar="DIR",
     help="By default models/waitk, or with --beam models/nmt; if only one is there, that one.",
 )
-@click.option("-k", type=options.K, metavar="K", help="The source words to wait for, or inf. By default the model's.")
+@click.option(
+    "-k",
+    "ks",
+    type=options.KS_OR_INF,
+    metavar="K,K-K,inf",
+    help="The source words to wait for, or subwords if the model counts those. By default the model's.",
+)
 @click.option("--rate", type=options.RATE, metavar="R", help="Target words per source word. By default the model's.")
 @click.option("--beam", type=click.IntRange(1, 100), default=1, metavar="N", help="Above 1, search whole sentences.")
+@click.option("--live", is_flag=True, help="Read words as they come, and print each translated word at once.")
+@click.option("--json", "as_json", is_flag=True, help="With --live, print each read and write as a line of JSON.")
 @options.precision()
 @options.device
 @options.on_error
@@ -28,9 +38,11 @@ from mrtools.cli.pipes import close_with, counted, read_input, write_outputs
 def main(
     files: list[str],
     folder: Path | None,
-    k: float | None,
+    ks: list[float] | None,
     rate: Fraction | None,
     beam: int,
+    live: bool,
+    as_json: bool,
     precision: str,
     device: str | None,
     on_error: Any,
@@ -42,18 +54,27 @@ def main(
     moves to mr:ref, as the reference for mr-score. For each word of the translation, mr:delays has the number of source
     words that had been read when it was complete.
 
+    Several values of k give as many adjacent lines for each line, labelled in mr:variant. With --live, the input is
+    read word by word, a newline ends a sentence, and the output is plain text.
+
     With -k, a model of mr-nmt-train does test-time wait-k: it takes each prefix of the source for a sentence.
 
     \b
     Examples:
       paste test.en test.ja | mr-translate -k 4 | mr-score
+      mr-translate -k 2,4,6,8 test.tsv | mr-score --plot curve.svg
+      mr-translate --live -k 3
       mr-translate --model models/nmt --beam 5 train.tsv | cut -f1,2 > distilled.tsv
     """
-    if beam > 1 and (rate or k not in (None, float("inf"))):
+    if beam > 1 and (rate or ks not in (None, [inf])):
         raise click.UsageError("--beam reads the whole sentence first, so it takes neither -k nor --rate")
-    if rate and k == float("inf"):
+    if rate and ks == [inf]:
         raise click.UsageError("-k inf reads the whole sentence first, so it takes no --rate")
-    batches = read_input(files)
+    if live and (beam > 1 or len(ks or ()) > 1):
+        raise click.UsageError("--live writes one translation as it reads, so it takes one k and no --beam")
+    if as_json and not live:
+        raise click.UsageError("--json prints the events of --live; give that too")
+    opened, batches = open_input(files), read_input(files)
     from mrtools.decode.stage import translate_stream
     from mrtools.decode.translator import Translator
     from mrtools.models import storage
@@ -65,7 +86,11 @@ def main(
     usual = [Path("models", kind) for kind in kinds]
     folder = folder or next((path for path in usual if path.is_dir()), usual[0])
     model = storage.load(folder, choose_device(device, threads), kinds, precision)
-    translator = Translator(model, None if beam > 1 else model.choose_k(k), beam, rate)
-    rules, swaps = Rules("translate", on_error, bare="sentence"), swap_check(model.source, model.target, sides=1)
-    tally = write_outputs(translate_stream(translator, batches, rules, swaps))
-    close_with(tally, f"{counted(tally['words'], 'word')} written by {folder} at k={translator.k or 'inf'}")
+    waits = [None] if beam > 1 else [model.choose_k(k) for k in ks] if ks else [model.k]
+    translators = {f"k={k or 'inf'}": Translator(model, k, beam, rate) for k in waits}
+    if live:
+        tally = run_live(next(iter(translators.values())), opened, as_json, stop=on_error == "stop")
+    else:
+        rules, swaps = Rules("translate", on_error, bare="sentence"), swap_check(model.source, model.target, sides=1)
+        tally = write_outputs(translate_stream(translators, batches, rules, swaps))
+    close_with(tally, f"{counted(tally['words'], 'word')} written by {folder} at {', '.join(translators)}")

@@ -1,10 +1,13 @@
 """Translating a stream."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Protocol
+
+import numpy as np
 
 from mrtools.stream.block import Rules
 from mrtools.stream.checks.swaps import SwapCheck
+from mrtools.stream.column import Column
 from mrtools.stream.files import Batch, smaller
 from mrtools.stream.output import Output, lines_read
 from mrtools.stream.reader import read_blocks
@@ -20,9 +23,16 @@ class PairTranslator(Protocol):
 
 
 def translate_stream(
-    translator: PairTranslator, batches: Iterable[Batch], rules: Rules, swaps: SwapCheck | None = None
+    translators: PairTranslator | Mapping[str, PairTranslator],
+    batches: Iterable[Batch],
+    rules: Rules,
+    swaps: SwapCheck | None = None,
 ) -> Iterator[Output]:
-    """Column 2 moves to `mr:ref`. Only lines that were malformed are left as they are."""
+    """Column 2 moves to `mr:ref`. Only lines that were malformed are left as they are.
+
+    Several translators give as many adjacent lines for each line, with their labels in `mr:variant`.
+    """
+    labelled = translators if isinstance(translators, Mapping) else {"": translators}
     for block in read_blocks(smaller(batches, _BATCH_BYTES), rules):
         if swaps:
             swaps.add(block)
@@ -33,8 +43,12 @@ def translate_stream(
             for row in rows
             for pair in [given[row]]
         ]
-        found = dict(zip(rows, translator.translate_pairs(sources), strict=True))
-        lines = write_pairs(block.lines, given, [found.get(row, pair) for row, pair in enumerate(given)])
-        too_long = sum(pair.tags.get("skip") == "translate:too-long" for pair in found.values())
-        words = sum(len(pair.tags["delays"].split()) for pair in found.values())
+        found = [dict(zip(rows, own.translate_pairs(sources), strict=True)) for own in labelled.values()]
+        row_of, variant_of = np.divmod(np.arange(len(block) * len(found)), len(found))
+        new = [own.get(row, pair) for row, pair in enumerate(given) for own in found]
+        lines = write_pairs(block.lines.take(row_of), [given[row] for row in row_of], new)
+        if len(found) > 1:
+            lines = lines.with_variant(Column.of(label.encode() for label in labelled).take(variant_of))
+        too_long = sum(pair.tags.get("skip") == "translate:too-long" for pair in found[0].values())
+        words = sum(len(pair.tags["delays"].split()) for own in found for pair in own.values())
         yield Output(lines.to_bytes(), lines_read(block, too_long=too_long, words=words))

@@ -28,7 +28,7 @@ class Batch(NamedTuple):
 def read_batches(file: BufferedReader, name: str) -> Iterator[Batch]:
     """Where a batch ends depends on timing, so no result may depend on it."""
     number, rest = 1, b""
-    for part in _read_parts(file, name):
+    for part in read_parts(file, name):
         data = rest + part
         end = data.rfind(b"\n") + 1
         if (data.find(b"\n") if end else len(data)) > MAX_LINE_BYTES:
@@ -78,14 +78,14 @@ def decompressed(file: BufferedReader) -> Any:
     return file if _TEXT_LIKE_BZIP2.match(file.peek()) else xopen(file, "rb", threads=0)
 
 
-def _read_parts(file: BufferedReader, name: str) -> Iterator[bytes]:
-    """Large parts for speed, but whatever has come when the writer stalls."""
+def read_parts(file: BufferedReader, name: str, gather: bool = True) -> Iterator[bytes]:
+    """Large parts for speed, but whatever has come when the writer stalls. Without `gather`, that at once."""
     try:
         stream = decompressed(file)
         part = bytearray()
         while more := stream.read1(BATCH_BYTES - len(part)):
             part += more
-            if len(part) == BATCH_BYTES or not select.select([file], [], [], _STALL_SECONDS)[0]:
+            if not gather or len(part) == BATCH_BYTES or not select.select([file], [], [], _STALL_SECONDS)[0]:
                 yield bytes(part)
                 part.clear()
         yield bytes(part)
