@@ -48,5 +48,5 @@ gpu: $(READY)
 
 $(READY): setup.cfg constraints.txt
 	$(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,neural]'
+	.venv/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,llm,neural]'
 	touch $@

@@ -19,7 +19,8 @@ from mrtools import __version__
 from mrtools.errors import DataError
 from mrtools.runtime.notices import escape_controls, logger
 
-_NEURAL_EXTRA = {"bert_score", "rapidfuzz", "safetensors", "subword_nmt", "torch", "transformers"}
+_EXTRA_OF = dict.fromkeys(["bert_score", "rapidfuzz", "safetensors", "subword_nmt", "torch", "transformers"], "neural")
+_EXTRA_OF |= dict.fromkeys(["openai", "platformdirs"], "llm")
 _SIGNALS = {signal.SIGINT: "interrupted", signal.SIGTERM: "terminated"}
 _LIBRARY_SETTINGS = {  # read when the libraries load
     "OPENBLAS_NUM_THREADS": "1",  # or NumPy's idle threads make a short run take 1.4 times the processor time
@@ -77,16 +78,16 @@ class Filter(click.Command):
                 raise
             _exit(1, "out of memory" + "; a larger --accumulate needs less" * str(self.name).endswith("-train"))
         except ModuleNotFoundError as error:
-            if (package := (error.name or "").partition(".")[0]) not in _NEURAL_EXTRA:
+            if (package := (error.name or "").partition(".")[0]) not in _EXTRA_OF:
                 raise
-            _exit(1, f"this needs {package}; run: {_install_neural_extra()}")
+            _exit(1, f"this needs {package}; run: {_install_extra(_EXTRA_OF[package])}")
         gc.freeze()  # or a short run takes 1.2 times as long, collecting every library's objects at exit
 
 
-def _install_neural_extra() -> str:
+def _install_extra(name: str) -> str:
     """For this very Python, which under pipx is not the one on PATH. By name, pip keeps the mrtools that is there."""
     checkout = Path(__file__).parents[2]
-    package = ["--editable", f"{checkout}[neural]"] if (checkout / "bin/mr-align").exists() else ["mrtools[neural]"]
+    package = ["--editable", f"{checkout}[{name}]"] if (checkout / "bin/mr-align").exists() else [f"mrtools[{name}]"]
     return shlex.join([sys.executable, "-m", "pip", "install", *package])
 
 

@@ -1,1 +1,1 @@
-"""Refining reordered targets with a Levenshtein transformer (docs/refinement.md)."""
+"""Refining reordered targets with a Levenshtein transformer (docs/refinement.md) or a language model."""

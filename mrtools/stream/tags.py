@@ -23,6 +23,7 @@ STALE_AFTER = {
     "target-spacing": Change.TARGET_SPLIT | Change.TARGET,
     "ref-spacing": Change.REF,
     "variant": _NEVER,
+    "unrefined": Change.TARGET,
     "bertscore": Change.TARGET | Change.REF,
     "delays": _SPLIT | Change.TARGET,
     "skip": _NEVER,
