@@ -16,7 +16,9 @@ def systems(*outputs, refs=(), unit=None, on_error="stop"):
 
 def rows(*outputs, baseline=None, judges=(), **options):
     read = systems(*outputs, *[baseline] * bool(baseline), **options)
-    return compare([own for part in read[: len(outputs)] for own in part], None, read[-1] if baseline else [], dict(judges))
+    return compare(
+        [own for part in read[: len(outputs)] for own in part], None, read[-1] if baseline else [], dict(judges)
+    )
 
 
 def score(text, *refs, **options):
