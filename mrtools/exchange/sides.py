@@ -1,6 +1,5 @@
 """One side of a block as people write it, and where its words lie in that text."""
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +7,10 @@ import numpy as np
 from mrtools.runtime.kernels import kernel
 from mrtools.stream.column import Bytes, Column, Ints, Mask, offsets_of, starts_with
 from mrtools.stream.lines import Lines
-from mrtools.stream.tokens import Tokens, split_tokens
+from mrtools.stream.tokens import Tokens
 from mrtools.text.characters import CLASSES, LETTER, WIDE, class_at, class_before, read_character
 from mrtools.text.spacing import as_written
-from mrtools.text.subwords import AUTO, CONTINUES, OPENS, Words, group_subwords, join_subwords
+from mrtools.text.subwords import CONTINUES, OPENS, Words, group_subwords, join_subwords
 
 
 class Side(NamedTuple):
@@ -20,13 +19,12 @@ class Side(NamedTuple):
     word_of: Ints  # for each token of the stream, its row in `words`
     lettered: Mask  # the words that are more than punctuation
 
-    def cut(self, lines: Ints, last_words: Ints) -> list[list[str]]:
+    def cut(self, lines: Ints, last_words: Ints) -> Tokens:
         """Each line's text, in parts that end after these rows of `words`. A space goes with the part after it."""
         text, bounds = self.text, np.searchsorted(lines, np.arange(len(self.words.offsets)))
         ends = self.words.text.ends[last_words]
         starts, ends = np.insert(ends, bounds[:-1], text.starts), np.insert(ends, bounds[1:], text.ends)
-        parts = decoded(Column(text.data, starts, ends))
-        return [parts[first:end] for first, end in pairwise((bounds + np.arange(len(bounds))).tolist())]
+        return Tokens(Column(text.data, starts, ends), bounds + np.arange(len(bounds)))
 
 
 def decoded(column: Column) -> list[str]:
@@ -35,17 +33,18 @@ def decoded(column: Column) -> list[str]:
 
 
 def natural_text(lines: Lines, field: str, tokens: Tokens, marker: str | None, rows: Mask) -> tuple[Column, Words]:
-    """With the subwords of `rows` joined, and with the spacing that the text had."""
+    """With its subwords joined, and with the spacing that it had. Only `rows` are grouped into words."""
     words = group_subwords(tokens, marker, rows)
-    if words.marked.any():
-        texts = decoded(lines.field(field).only(words.marked))
-        joined = Column.of(join_subwords(text, _marker_of(text, marker)).encode() for text in texts)
-        lines = lines.with_field(field, joined, words.marked)
+    if marker and (marked := words.marked | (~rows & (tokens.counts > 0))).any():
+        texts = decoded(lines.field(field).only(marked))
+        lines = lines.with_field(field, Column.of(_joined(text, marker).encode() for text in texts), marked)
     return as_written(lines, field)[0], words
 
 
-def _marker_of(text: str, marker: str | None) -> str | None:
-    return marker if marker != AUTO else OPENS if text.lstrip(" ").startswith(OPENS) else CONTINUES
+def _joined(text: str, marker: str) -> str:
+    if text.lstrip(" ").startswith(OPENS) and marker != CONTINUES:
+        return join_subwords(text, OPENS)
+    return text if marker == OPENS else join_subwords(text, CONTINUES)
 
 
 def read_side(lines: Lines, field: str, tokens: Tokens, marker: str | None, rows: Mask) -> Side:
@@ -57,10 +56,6 @@ def read_side(lines: Lines, field: str, tokens: Tokens, marker: str | None, rows
     _place(text, grouped.text, np.flatnonzero(rows), CLASSES, spans, word_of, counts, lettered)
     found = slice(counts.sum())
     return Side(text, Tokens(spans.take(found), offsets_of(counts)), word_of[grouped.of_subword], lettered[found])
-
-
-def reference_text(lines: Lines, marker: str | None, rows: Mask) -> Column:
-    return natural_text(lines, "ref", split_tokens(lines.field("ref")), marker, rows)[0]
 
 
 @kernel

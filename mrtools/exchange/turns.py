@@ -51,14 +51,27 @@ def find_turns(block: Block, source: Side, target: Side, sizes: Sequence[int], w
         hopeful = needs._replace(by_chunk=np.where(needs.by_chunk < 0, _NONE, source.words.offsets[target.words.lines]))
         target_ends = phrase_ends(target, may_be_cut(hopeful))
         source_ends = phrase_ends(source, may_be_cut(needs))
+    source_ends &= _next_phrase_has_link(block, source, source_ends)
     return [cut(needs, size) for size in sizes]
+
+
+def _linked_tokens(block: Block) -> tuple[Ints, Ints]:
+    """For each link of a workable line, the row of its token on each side."""
+    lines = block.links.lines
+    s, t = block.source.offsets[lines] + block.links.source, block.target.offsets[lines] + block.links.target
+    return s[block.workable[lines]], t[block.workable[lines]]
+
+
+def _next_phrase_has_link(block: Block, source: Side, ends: Mask) -> Mask:
+    """One without any is read with the turn before it, which has often translated it."""
+    phrase_of = offsets_of(ends | (np.diff(source.words.lines, append=-1) != 0))
+    links = np.bincount(phrase_of[source.word_of[_linked_tokens(block)[0]]], minlength=phrase_of[-1] + 1)
+    return links[phrase_of[1:]] > 0
 
 
 def _needs(block: Block, source: Side, target: Side) -> _Needs:
     needs = _Needs(*np.full((2, len(target.lettered)), _NONE))
-    lines = block.links.lines
-    s, t = block.source.offsets[lines] + block.links.source, block.target.offsets[lines] + block.links.target
-    s, t = s[block.workable[lines]], t[block.workable[lines]]
+    s, t = _linked_tokens(block)
     np.maximum.at(needs.by_links, target.word_of[t], source.word_of[s])
     if block.chunks is not None:
         # Chunks are numbered through the block from their line's first source token.
