@@ -21,6 +21,7 @@ from mrtools.runtime.parallel import usable_cores
 LINE = "a b\tx y\t0-1 1-0\tmr:chunks=0:1 1:0\n"
 MODEL = ROOT / "tests/fixtures/format1.aligner"
 FILTERS = [f"mr-align --model {MODEL}", "mr-chunk", "mr-reorder", "mr-tokenize", "mr-cut target"]
+FILTERS += ["mr-export --format chat"]
 
 
 def hear_ctrl_c():

@@ -25,6 +25,7 @@ SUMMARIES = {
     "seqrep": "mr-seqrep --json {}",
     "show": "mr-show {}",
     "report": "mr-report name={}",
+    "export": "mr-export --format chat {}",
     "aer": "mr-aer --json clean {}",
     "score": "mr-score --json {}",
 }
