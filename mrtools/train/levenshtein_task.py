@@ -18,6 +18,7 @@ from mrtools.refine.canvas import Canvas
 from mrtools.refine.editor import Editor
 from mrtools.stream.column import Ints
 from mrtools.train.corpus import Corpus
+from mrtools.train.inversions import Inversions
 from mrtools.train.loss import IGNORED, cross_entropy
 from mrtools.train.noise import DraftNoise, Ids, random_delete
 from mrtools.train.translation_task import SMOOTHING
@@ -25,6 +26,8 @@ from mrtools.train.translation_task import SMOOTHING
 Noise = Literal["faults", "fairseq"]
 
 PREFIXES = 0.15  # the share of pairs that are cut short, as all but the last step of refining sees them
+INVERTED = 0.45  # the share of targets that have phrases put off
+ONLY_INVERTED = 0.7  # of those, the share whose drafts lack nothing but the commas
 MORE_SLOTS = 0.15  # the share of correct subwords that are masked too when fills are learnt, since few are missing
 EDIT_WEIGHT = 4  # of the two heads that find errors; their loss is small beside that of the fills
 DELETE_MARGIN = 2.0  # in log odds: drafts have fewer errors than the noise, and a wrong deletion loses meaning
@@ -52,6 +55,7 @@ class LevenshteinTask:
         self.model, self.corpus = model, corpus
         sample = corpus.side(np.arange(0, len(corpus), len(corpus) // _SAMPLE + 1), 1)
         self._draft_noise = DraftNoise(sample, corpus.target) if noise == "faults" else None
+        self._inversions = Inversions(self._draft_noise.counts, corpus.target) if self._draft_noise else None
         self._add_noise = self._draft_noise.apply if self._draft_noise else random_delete
 
     def examples(self, pairs: Ints, random: np.random.Generator) -> list[Tensor]:
@@ -63,10 +67,16 @@ class LevenshteinTask:
 
     def _example(self, source: Ids, target: Ids, random: Random) -> tuple[Ids, ...]:
         """The source; and for each head, its canvas and its labels."""
+        seams = set[int]()
+        if self._inversions and random.random() < INVERTED:
+            target, seams = self._inversions.apply(target, random)
+            target = target[:MAX_SUBWORDS]
         if self._draft_noise and random.random() < PREFIXES:
             share = random.uniform(0.2, 0.9)
             source, target = _cut(source, share, self.model.source.opens), _cut(target, share, self.model.target.opens)
-        draft = self._add_noise(target, random)[:MAX_SUBWORDS]
+        draft = [subword for place, subword in enumerate(target) if place not in seams]
+        if not seams or random.random() >= ONLY_INVERTED:
+            draft = self._add_noise(draft, random)[:MAX_SUBWORDS]
         kept = kept_pairs(draft, target)
         places = [-1, *(place for _, place in kept), len(target)]
         counts = [min(after - before - 1, SLOT_COUNTS - 1) for before, after in zip(places, places[1:], strict=False)]

@@ -27,20 +27,37 @@ def random_delete(target: Ids, random: Random) -> Ids:
     return [subword for position, subword in enumerate(target) if position in kept]
 
 
+def body_of(target: Ids, vocabulary: Vocabulary) -> Ids:
+    """Without the final punctuation."""
+    end = len(target)
+    while end and target[end - 1] in vocabulary.terminal_ids:
+        end -= 1
+    return target[:end]
+
+
+def words_in(body: Ids, vocabulary: Vocabulary) -> list[tuple[int, int]]:
+    opens = vocabulary.opens
+    return list(pairwise([*(at for at, subword in enumerate(body) if opens[subword] or not at), len(body)]))
+
+
 class DraftNoise:
     """The errors of a reordered draft. All that it knows of the language comes from counting in `targets`."""
 
     def __init__(self, targets: Sequence[Ids], vocabulary: Vocabulary) -> None:
-        self._vocabulary, self._terminals = vocabulary, vocabulary.terminal_ids
-        self._function = self._most_frequent(Counter(subword for target in targets for subword in target))
+        self._vocabulary = vocabulary
+        self.counts = Counter(subword for target in targets for subword in target)
+        self._function = self._most_frequent(self.counts)
         # Runs of function subwords, inside sentences and at their ends, as often as they occur.
         self._endings: tuple[list[Ids], list[Ids]] = [], []
         forms: Counter[tuple[int, ...]] = Counter()
         for target in targets:
-            body = self._body(target)
+            body = body_of(target, self._vocabulary)
             for start, end in self._runs(body):
                 self._endings[end == len(body)].append(body[start:end])
-            forms.update(tuple(body[start : self._letters_end(body, start, end)]) for start, end in self._words(body))
+            forms.update(
+                tuple(body[start : self._letters_end(body, start, end)])
+                for start, end in words_in(body, self._vocabulary)
+            )
         self._forms: dict[bytes, list[tuple[int, ...]]] = defaultdict(list)
         for form, count in forms.items():
             self._forms[self._stem(form)] += [form] * int(count**0.7)
@@ -50,11 +67,11 @@ class DraftNoise:
 
     def apply(self, target: Ids, random: Random) -> Ids:
         """The final punctuation stays, as it does in reordering."""
-        body = self._body(target)
+        body = body_of(target, self._vocabulary)
         if not body or random.random() < CLEAN_SHARE:
             return target
         wanted = 1 + int(random.expovariate(SUBWORDS_PER_ERROR / len(body)))
-        words, edits = self._words(body), list[Edit]()
+        words, edits = words_in(body, self._vocabulary), list[Edit]()
         for kind in random.choices(self._kinds, self._weights, k=4 * wanted):
             edit = kind(body, words, random)
             if edit and len(edits) < wanted and all(edit[1] < start or end < edit[0] for start, end, _ in edits):
@@ -65,9 +82,9 @@ class DraftNoise:
         return draft
 
     def _drop(self, body: Ids, words: list[tuple[int, int]], random: Random) -> Edit | None:
-        """A function subword; less often a whole run of them, or any word."""
+        """A function subword; less often a whole run of them. A lost content word would teach the model to pad."""
         single = [(position, position + 1) for position, subword in enumerate(body) if subword in self._function]
-        (spans,) = random.choices([single, list(self._runs(body)), words], [7, 2, 1])
+        (spans,) = random.choices([single, list(self._runs(body))], [7, 2])
         return (*random.choice(spans), []) if spans else None
 
     def _double(self, body: Ids, words: list[tuple[int, int]], random: Random) -> Edit | None:
@@ -110,13 +127,7 @@ class DraftNoise:
             if left > 0 and subword not in self._vocabulary.byte_and_unk_ids:
                 chosen.add(subword)
             left -= count
-        return chosen - self._terminals
-
-    def _body(self, target: Ids) -> Ids:
-        end = len(target)
-        while end and target[end - 1] in self._terminals:
-            end -= 1
-        return target[:end]
+        return chosen - self._vocabulary.terminal_ids
 
     def _runs(self, body: Ids) -> Iterator[tuple[int, int]]:
         end = 0
@@ -124,10 +135,6 @@ class DraftNoise:
             start, end = end, end + len(list(run))
             if function:
                 yield max(start, end - _LONGEST_ENDING), end
-
-    def _words(self, body: Ids) -> list[tuple[int, int]]:
-        opens = self._vocabulary.opens
-        return list(pairwise([*(at for at, subword in enumerate(body) if opens[subword] or not at), len(body)]))
 
     def _letters_end(self, body: Ids, start: int, end: int) -> int:
         """Where the punctuation on a word begins."""
