@@ -27,23 +27,36 @@ def reorder_stream(
 
 
 @dataclass
-class DistinctVariants:
-    """Finds, block after block, the first of each distinct target among a pair's variants.
+class PairBounds:
+    """Finds, block after block, the lines on which the variants of another pair start.
 
     A pair's variants end where the source or `mr:ref` changes or a label repeats, so a duplicate pair stays two pairs.
     """
 
     pair: tuple[bytes, bytes] | None = None
     labels: set[bytes] = field(default_factory=set)
+
+    def starts(self, lines: Lines) -> Iterator[bool]:
+        columns = lines.source, lines.tag("ref")[0], lines.tag("variant")[0]
+        for source, ref, label in zip(*(column.to_list() for column in columns), strict=True):
+            if starts := (source, ref) != self.pair or label in self.labels:
+                self.pair, self.labels = (source, ref), set()
+            self.labels.add(label)
+            yield starts
+
+
+@dataclass
+class DistinctVariants:
+    """Finds, block after block, the first of each distinct target among a pair's variants."""
+
+    bounds: PairBounds = field(default_factory=PairBounds)
     targets: set[bytes] = field(default_factory=set)
 
     def first_seen(self, lines: Lines) -> Mask:
-        columns = lines.source, lines.tag("ref")[0], lines.tag("variant")[0], lines.target
         first = []
-        for source, ref, label, target in zip(*(column.to_list() for column in columns), strict=True):
-            if (source, ref) != self.pair or label in self.labels:
-                self.pair, self.labels, self.targets = (source, ref), set(), set()
+        for starts, target in zip(self.bounds.starts(lines), lines.target.to_list(), strict=True):
+            if starts:
+                self.targets = set()
             first.append(target not in self.targets)
-            self.labels.add(label)
             self.targets.add(target)
         return np.array(first, bool)

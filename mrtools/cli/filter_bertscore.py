@@ -2,12 +2,14 @@ from fractions import Fraction
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from mrtools.cli import options
 from mrtools.cli.command import Filter
 from mrtools.cli.pipes import close_with, read_input, write_outputs
 
 USUAL_MODEL = "bert-base-multilingual-cased"
+_SELECTING = "least", "least_fluency", "all_variants", "allow_repeats", "allow_content_changes"
 
 
 def _least(text: str) -> Fraction:
@@ -29,7 +31,16 @@ def _least(text: str) -> Fraction:
     metavar="X",
     help="Keep scores from X, instead of from the mean.",
 )
-@click.option("--score-only", is_flag=True, help="Add mr:bertscore and drop nothing, for a shard.")
+@click.option(
+    "--min-fluency",
+    "least_fluency",
+    type=options.Value(_least, "a number from 0 to 1"),
+    default="0.7",
+    metavar="X",
+    help="Keep candidates whose mr:fluency is at least X. The paper has no such test, which is 0.",
+)
+@click.option("--score-only", is_flag=True, help="Add mr:bertscore and mr:fluency, and drop nothing, for a shard.")
+@click.option("--all-variants", is_flag=True, help="Keep each variant of a pair that passes, as the paper does.")
 @click.option("--allow-repeats", is_flag=True, help="Keep candidates that repeat themselves, as the paper does.")
 @click.option(
     "--allow-content-changes", is_flag=True, help="Keep candidates that lose or gain a word, as the paper does."
@@ -46,7 +57,9 @@ def main(
     model: str | None,
     layer: int | None,
     least: Fraction | None,
+    least_fluency: Fraction,
     score_only: bool,
+    all_variants: bool,
     allow_repeats: bool,
     allow_content_changes: bool,
     mean_of_all: bool,
@@ -58,32 +71,36 @@ def main(
     """Score each target against its mr:ref by BERTScore's F1, and drop those under the mean of the reordered pairs.
 
     Reads FILES or standard input, and writes the score as mr:bertscore. A line that has one keeps it, and then no model
-    is loaded, unless you give --model, --layer or --score-only. Candidates that repeat themselves, or that have lost or
-    gained a content word, a number or a negation, are dropped too. Until the mean is known, lines wait in TMPDIR.
+    is loaded, unless you give --model, --layer or --score-only. Candidates are dropped too if they repeat
+    themselves, have lost or gained a content word, a number or a negation, or are hard to read by mr:fluency. Of a
+    pair's variants, the one that reads best is kept. Until the mean is known, lines wait in TMPDIR.
 
     \b
     Examples:
       mr-refine reordered.tsv | mr-filter-bertscore > monotonic.tsv
       mr-filter-bertscore --score-only shard1.tsv > scored1.tsv; mr-filter-bertscore scored*.tsv
     """
-    if score_only and (least is not None or allow_repeats or allow_content_changes):
-        raise click.UsageError(
-            "--score-only drops nothing, so it takes no --min, --allow-repeats or --allow-content-changes"
-        )
+    context = click.get_current_context()
+    for option in context.command.params if score_only else ():
+        if option.name in _SELECTING and context.get_parameter_source(option.name) != ParameterSource.DEFAULT:
+            raise click.UsageError(f"--score-only drops nothing, so it takes no {option.opts[0]}")
     if mean_of_all and least is not None:
         raise click.UsageError("--min replaces the mean, so it takes no --mean-of-all")
     batches = read_input(files)
     from mrtools.filter.content import ContentGuard
     from mrtools.filter.repeats import RepeatGuard
     from mrtools.filter.scorers import BertScore
-    from mrtools.filter.selection import Guard
+    from mrtools.filter.selection import FluencyGuard, Guard
     from mrtools.filter.stage import StreamFilter
+    from mrtools.filter.variants import WORSE
     from mrtools.stream.block import Rules
 
     scorer = BertScore(model or USUAL_MODEL, layer, precision, device, threads)
     guards: list[Guard] = [] if allow_repeats else [RepeatGuard()]
     guards += [] if allow_content_changes else [ContentGuard()]
-    stage = StreamFilter(scorer, guards, score_only or model is not None or layer is not None, mean_of_all)
+    guards += [FluencyGuard(least_fluency)] if least_fluency else []
+    again = score_only or model is not None or layer is not None
+    stage = StreamFilter(scorer, guards, again, mean_of_all, all_variants)
     rules = Rules("filter", on_error, needs="ref")
     tally = write_outputs(stage.score(batches, rules) if score_only else stage.select(batches, rules, least))
     results = [] if stage.mean is None else [f"mean F1 {float(stage.mean):.4f}"]
@@ -91,5 +108,6 @@ def main(
         results += (
             f"{tally[verdict]:,} {verdict}" for verdict in ("kept", "too low", *(guard.name for guard in guards))
         )
+        results += [f"{tally[WORSE]:,} {WORSE}"] if tally[WORSE] else []
         results += [f"{tally['unchanged']:,} more kept that were not reordered"] if tally["unchanged"] else []
     close_with(tally, *results, scorer.signature)

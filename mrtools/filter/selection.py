@@ -1,14 +1,18 @@
 """Scoring candidates, and choosing those to keep. A candidate is a pair whose target is compared with its `ref`."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Protocol
 
+from mrtools.filter.fluency import fluency
+from mrtools.filter.scorers import whole_words
 from mrtools.stream.block import MAX_BYTES
 from mrtools.stream.order import is_in_order
 from mrtools.text.pair import Pair
+from mrtools.text.preparation import words_of
 
-TAG, DECIMALS = "bertscore", 4
+TAG, FLUENCY, DECIMALS = "bertscore", "fluency", 4
 
 
 class CandidateScorer(Protocol):
@@ -17,13 +21,24 @@ class CandidateScorer(Protocol):
 
 
 class Guard(Protocol):
-    name: str  # what the closing line calls the pairs that it drops
+    @property
+    def name(self) -> str:
+        """What the closing line calls the pairs that it drops."""
 
     def rejects(self, pairs: Sequence[Pair]) -> Sequence[bool]: ...
 
 
+@dataclass(frozen=True)
+class FluencyGuard:
+    least: Fraction
+    name = "hard to read"
+
+    def rejects(self, pairs: Sequence[Pair]) -> Sequence[bool]:
+        return [fluency_of(pair) < self.least for pair in pairs]
+
+
 def score_pairs(pairs: Sequence[Pair], scorer: CandidateScorer, again: bool) -> list[Pair]:
-    """Each with its score in a tag. A pair that has one keeps it, unless it is scored `again`."""
+    """Each with its scores in tags. A pair that has one keeps it, unless it is scored `again`."""
     rows = [row for row, pair in enumerate(pairs) if pair.target_words and (again or TAG not in pair.tags)]
     fitting = [row for row in rows if len(pairs[row].texts[2].encode()) <= MAX_BYTES]
     scores: dict[int, float | None] = dict.fromkeys(rows)
@@ -34,13 +49,23 @@ def score_pairs(pairs: Sequence[Pair], scorer: CandidateScorer, again: bool) -> 
 
 def _with_score(pair: Pair, score: float | None) -> Pair:
     if score is None:
-        return pair.with_tags(**{TAG: None}, skip="filter:too-long")
-    return pair.with_tags(**{TAG: f"{score:.{DECIMALS}f}"})
+        return pair.with_tags(**{TAG: None, FLUENCY: None}, skip="filter:too-long")
+    return pair.with_tags(**{TAG: f"{score:.{DECIMALS}f}", FLUENCY: _printed_fluency(pair)})
+
+
+def _printed_fluency(pair: Pair) -> str:
+    (candidate,), (reference,) = whole_words([(pair.column(1), pair.column(2))])
+    return f"{fluency(words_of(candidate), words_of(reference)):.{DECIMALS}f}"
 
 
 def score_of(pair: Pair) -> Fraction:
     """Exactly as it is printed, so that shards and one run agree."""
     return Fraction(pair.tags[TAG].strip())
+
+
+def fluency_of(pair: Pair) -> Fraction:
+    """A line whose BERTScore came from elsewhere has no tag."""
+    return Fraction(pair.tags.get(FLUENCY, "").strip() or _printed_fluency(pair))
 
 
 def is_unchanged(pair: Pair) -> bool:

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import compress
 
 import numpy as np
 
-from mrtools.filter.selection import TAG, CandidateScorer, Guard, is_unchanged, score_of, score_pairs, verdicts
+from mrtools.filter.selection import FLUENCY, TAG, CandidateScorer, Guard, is_unchanged, score_of, score_pairs, verdicts
+from mrtools.filter.variants import BestVariants, Rank
 from mrtools.stream.block import Block, Rules
 from mrtools.stream.files import Batch, smaller
 from mrtools.stream.lines import Lines
@@ -29,6 +31,7 @@ class StreamFilter:
     guards: Sequence[Guard] = ()
     again: bool = False  # score the lines that have a score too
     mean_of_all: bool = False  # also of the pairs that were not reordered
+    all_variants: bool = False  # or else only the best of a pair's
     _total: Fraction = Fraction(0)
     _count: int = 0
 
@@ -43,20 +46,29 @@ class StreamFilter:
 
     def select(self, batches: Iterable[Batch], rules: Rules, least: Fraction | None) -> Iterator[Output]:
         """Keep what reaches `least`, or else the mean, for which the lines wait on disk. Skipped lines pass."""
+        best, last = BestVariants(self.all_variants), Counter[str]()
+
+        def from_spool(block: Block) -> Output:
+            return self._select(block.lines, read_pairs(block), self.mean or Fraction(0), best, Counter())
+
         with closing(Spool()) as spool:
             for block in read_blocks(smaller(batches, _BATCH_BYTES), rules):
                 lines, pairs, tally = self._score(block)
                 if least is None:
                     spool.add(block, lines.to_bytes())
-                yield Output(b"", tally) if least is None else self._select(lines, pairs, least, tally)
-            yield from spool.map(lambda b: self._select(b.lines, read_pairs(b), self.mean or Fraction(0), Counter()), 1)
+                yield Output(b"", tally) if least is None else self._select(lines, pairs, least, best, tally)
+            yield from spool.map(from_spool, 1)
+        yield Output(best.settle(last), last)
 
     def _score(self, block: Block) -> tuple[Lines, list[Pair], Counter[str]]:
         # An empty output is a bad candidate, whatever stage gave up on it.
         lost = (block.target.counts == 0) & (block.lines.tag("ref")[0].sizes > 0) & ~block.malformed
         rows, given = np.flatnonzero(block.workable | lost).tolist(), read_pairs(block)
         scored = dict(zip(rows, score_pairs([given[row] for row in rows], self.scorer, self.again), strict=True))
-        pairs = [scored[row] if row in scored else pair.with_tags(**{TAG: None}) for row, pair in enumerate(given)]
+        pairs = [
+            scored[row] if row in scored else pair.with_tags(**{TAG: None, FLUENCY: None})
+            for row, pair in enumerate(given)
+        ]
         lines = block.lines.with_tag("skip", b"filter:empty", block.empty & ~lost)
         lines = write_pairs(lines.with_tag("skip", b"filter:too-long", block.too_long), given, pairs)
         counted = [pair for pair in pairs if TAG in pair.tags and (self.mean_of_all or not is_unchanged(pair))]
@@ -66,9 +78,12 @@ class StreamFilter:
         tally.update(too_long=sum(TAG not in pair.tags for pair in scored.values()))
         return lines, pairs, tally
 
-    def _select(self, lines: Lines, pairs: list[Pair], least: Fraction, tally: Counter[str]) -> Output:
+    def _select(
+        self, lines: Lines, pairs: list[Pair], least: Fraction, best: BestVariants, tally: Counter[str]
+    ) -> Output:
         rows, keep = [row for row, pair in enumerate(pairs) if TAG in pair.tags], np.ones(len(pairs), bool)
-        for row, reason in zip(rows, verdicts([pairs[row] for row in rows], least, self.guards), strict=True):
-            keep[row] = reason is None
-            tally[reason or ("unchanged" if is_unchanged(pairs[row]) else "kept")] += 1
-        return Output(lines.take(keep).to_bytes(), tally)
+        reasons = verdicts([pairs[row] for row in rows], least, self.guards)
+        keep[rows] = [reason is None for reason in reasons]
+        tally.update(filter(None, reasons))
+        ranks = [Rank.of(pair) if TAG in pair.tags else None for pair in compress(pairs, keep)]
+        return Output(best.choose(lines.take(keep), ranks, tally), tally)

@@ -25,6 +25,7 @@ STALE_AFTER = {
     "variant": _NEVER,
     "unrefined": Change.TARGET,
     "bertscore": Change.TARGET | Change.REF,
+    "fluency": Change.TARGET | Change.REF,
     "delays": _SPLIT | Change.TARGET,
     "skip": _NEVER,
 }

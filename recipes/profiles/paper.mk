@@ -13,6 +13,6 @@ CANDIDATES =
 ADDED = all
 REFINE = --allow-content-changes
 SCORER =
-FILTER = --allow-repeats --allow-content-changes --mean-of-all
+FILTER = --allow-repeats --allow-content-changes --mean-of-all --min-fluency 0 --all-variants
 ENCODER = sentence-transformers/LaBSE
 MEASURED = 10000

@@ -1,5 +1,6 @@
 """mr-filter-bertscore, against the bert-score package."""
 
+from collections import Counter
 from random import Random
 
 import bert_score
@@ -142,5 +143,32 @@ def test_any_scorer_and_guard_of_pairs_fit_the_stream():
     text = "".join(f"four\t{target}\t\tmr:ref=r\n" for target in ("x", "four", "vier"))
     stage = StreamFilter(Copies(), [Copies()])
     outputs = list(stage.select([Batch("test", 1, text.encode())], Rules(needs="ref"), None))
-    assert b"".join(output.data for output in outputs) == b"four\tvier\t\tmr:ref=r\tmr:bertscore=1.0000\n"
-    assert outputs[-1].tally == {"too low": 1, "copying the source": 1, "kept": 1}
+    assert (
+        b"".join(output.data for output in outputs)
+        == b"four\tvier\t\tmr:ref=r\tmr:bertscore=1.0000\tmr:fluency=0.9427\n"
+    )
+    assert sum((output.tally for output in outputs[1:]), Counter()) == {
+        "too low": 1,
+        "copying the source": 1,
+        "kept": 1,
+    }
+
+
+def variant(source, candidate, label, score="0.9"):
+    return f"{source}\t{candidate}\t\tmr:ref=彼 は 東京 の 本 を 読んだ 。\tmr:variant={label}\tmr:bertscore={score}\n"
+
+
+def test_the_variant_that_reads_best_is_kept_wherever_a_block_ends():
+    plain, comma = "彼 は 読んだ 東京 の 本 を 。", "彼 は 読んだ 、 東京 の 本 を 。"
+    unchanged, torn = "彼 は 東京 の 本 を 読んだ 。", "は 彼 本 読んだ を の 東京 。"
+    pair = [(unchanged, "a", "1"), (plain, "b", "0.95"), (comma, "c", "0.9"), (torn, "d", "0.99"), (comma, "e", "0.9")]
+    text = "".join(variant(f"s{number // 2}", *own) for number in range(1200) for own in pair)
+    assert len(text.encode()) > 2 << 18
+    result = shell("mr-filter-bertscore --min 0.5", text)
+    assert [(row[0], row[1], tag(row, "variant")) for row in result.rows] == [
+        (f"s{number // 2}", comma, "c") for number in range(1200)
+    ]
+    assert "1,200 kept" in result.messages[-1]
+    assert "1,200 hard to read, 3,600 worse than another variant" in result.messages[-1]
+    every = shell("mr-filter-bertscore --min 0.5 --all-variants --min-fluency 0", text[: text.index("s1\t")])
+    assert [tag(row, "variant") for row in every.rows] == list("abcde" * 2)

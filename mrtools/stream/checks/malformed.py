@@ -49,10 +49,14 @@ def find_problems(block: Block, data: bytes) -> Ints:
         unordered = np.bincount(lines[1:][falls & (np.diff(lines) == 0)], minlength=len(block)) > 0
         tests[Problem.UNORDERED] = block.workable & unordered
     if rules.needs == "ref":
-        scores, scored = block.lines.tag("bertscore")
         tests[Problem.NO_REF] = block.workable & ~block.lines.tag("ref")[1]
-        tests[Problem.SCORE] = scored & np.array([not SCORE.fullmatch(text) for text in scores.to_list()], bool)
+        tests[Problem.SCORE] = _no_number(block, "bertscore") | _no_number(block, "fluency")
     return np.select(list(tests.values()), list(tests)) * ~block.skipped
+
+
+def _no_number(block: Block, tag: str) -> Mask:
+    scores, scored = block.lines.tag(tag)
+    return scored & np.array([not SCORE.fullmatch(text) for text in scores.to_list()], bool)
 
 
 def explain(block: Block, row: int, problem: int, batch: Batch, head: Head) -> str:
@@ -82,7 +86,7 @@ def _explain_line(block: Block, row: int, problem: int, line: bytes, head: Head)
         case Problem.NO_REF:
             return "no mr:ref to score against; run mr-reorder or mr-refine first"
         case Problem.SCORE:
-            return "mr:bertscore is not a number like 0.9123"
+            return f"mr:{'bertscore' if _no_number(block, 'bertscore')[row] else 'fluency'} is not a number like 0.9123"
     written, present = block.lines.tag("chunks")
     if not present[row]:
         return "no mr:chunks tag; run mr-chunk first"
