@@ -9,7 +9,7 @@ from mrtools.stream.column import Bytes, Ints
 from mrtools.text.nesting import CLAUSE, EMBEDDED, INSIDE, MODIFIER, OPENING, PAUSE, UNSURE
 
 NEAR = 2  # source words; links that lie no further apart are those of one phrase
-_STRANDED = 2  # the breaks that a modifier counts for when it comes after its noun
+_CROSSING = 0.25  # in guessed words, for two words that are against the source's order
 # These two bound the work on a long line.
 _REACH = 10  # the most constituents in one exchange
 _MOST_SWEEPS = 10
@@ -82,7 +82,7 @@ def _make_best_exchange(draft: Draft, edges: Ints, depth: int, spare: Ints) -> b
         for k in range(j + 1, len(edges)):
             uncrossed += _uncrossed(draft, edges[0], edges[j], edges[k - 1], edges[k])
             if uncrossed > 0:
-                gain = _gain(draft, edges[0], edges[j], edges[k]) + uncrossed
+                gain = _gain(draft, edges[0], edges[j], edges[k]) + _CROSSING * uncrossed
                 if gain > best:
                     best, middle, last = gain, j, k
     if last:
@@ -132,7 +132,7 @@ def _break(draft: Draft, left: int, right: int) -> float:
     if left < 0 or draft.order[left] + 1 == (draft.order[right] if right < len(draft.order) else right):
         return 0
     if draft.flags[draft.order[left]] & MODIFIER:
-        return _STRANDED if _is_pause(draft, right) else np.inf
+        return 1 if _is_pause(draft, right) else np.inf
     return 0 if _is_pause(draft, right) else 1
 
 

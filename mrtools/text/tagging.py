@@ -84,7 +84,7 @@ _JIEBA = _table(
 
 # Function words whose labels say too little.
 _JAPANESE_WORDS = _table(
-    {"t": "は", "s": "為", "-": "または 又は および 及び ならびに 並びに あるいは もしくは すなわち"}
+    {"t": "は", "s": "為", "sp": "場合 際", "-": "または 又は および 及び ならびに 並びに あるいは もしくは すなわち"}
 )
 _KOREAN_WORDS = _table({"sp": "때 후 뒤 이후 동안 경우", "p": "함께 같이", "-": "및 또는 혹은"})
 _CHINESE_WORDS = _table(
@@ -97,7 +97,10 @@ _CHINESE_WORDS = _table(
 )
 # Verbs that mean little without the phrase before them, as in `と する` and `에 대한`.
 _LIGHT_VERBS = _table(
-    {"x": "する なる できる 出来る いう よる おく つく ない 하 되 대하 위하 통하 의하 관하 인하 비하 따르 더불 같 아니"}
+    {
+        "x": "する なる できる 出来る いう よる おく つく ない "
+        "하 되 대하 위하 통하 의하 관하 인하 비하 따르 더불 같 아니 말"
+    }
 )
 _KOREAN_COMPLEMENTS = "다고", "라고", "냐고", "자고", "는지", "도록", "게"
 
