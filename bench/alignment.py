@@ -101,6 +101,7 @@ def filters(data: Path) -> None:
     table("`mr-chunk | mr-reorder`, lines per second", "mode", "ours", "plain Python")
     lines = prepare(data / BENCH)
     run("mr-align in.tsv >aligned.tsv; head -n 3000 aligned.tsv >few.tsv")
+    row(["phrase", f"{lines / median('mr-chunk aligned.tsv | mr-reorder >out.tsv').seconds:,.0f}", ""])
     for mode, setting in ("align", "2 2"), ("fixed", "4"), ("optimal", "4 0.5"):
         ours = lines / median(f"mr-chunk --mode {mode} aligned.tsv | mr-reorder >out.tsv").seconds
         theirs = 3000 / run(f"python {quote(str(ORACLE))} {mode} {setting} <few.tsv >out.tsv").seconds

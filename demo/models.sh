@@ -12,7 +12,7 @@ show() {
 show 'head -n 4700 sample.tsv | cut -f1,2 > train.tsv; tail -n 300 sample.tsv | cut -f1,2 > test.tsv'
 show 'mr-waitk-train --size tiny train.tsv'
 show 'mr-nat-train --init models/waitk --steps 400 train.tsv'
-show 'mr-align train.tsv | mr-chunk --mode phrase | mr-reorder --changed | sed -n 1,600p > drafts.tsv'
+show 'mr-align train.tsv | mr-chunk | mr-reorder --changed | sed -n 1,600p > drafts.tsv'
 show 'mr-refine --alpha 0.25 --prefix fixed,free --unique drafts.tsv > refined.tsv'
 show 'mr-filter-bertscore --model distilbert-base-multilingual-cased refined.tsv > kept.tsv'
 show 'mr-cut --raw source,ref,target kept.tsv | sed -n 1,2p | tr "\t" "\n"'

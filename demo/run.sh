@@ -23,7 +23,7 @@ trap 'rm -f $out/partial.tsv' EXIT
 paste -- "$SRC" "$TGT" | mr-align | mr-chunk | mr-reorder >$out/partial.tsv
 mv $out/partial.tsv $out/monotonic.tsv
 
-printf '\nWhole chunks move and no word is changed, so the results are drafts, rough at the seams.\n'
+printf '\nWhole phrases move and no word is changed, so the results are drafts, rough at the seams.\n'
 mr-cut --raw source,ref,target $out/monotonic.tsv 2>/dev/null | LC_ALL=C awk -F'\t' '
     $2 != "" && $2 != $3 && shown++ < 5 {
         gsub(/[\001-\010\013-\037\177]/, "?")  # the corpus must not drive the terminal

@@ -10,8 +10,8 @@ from pathlib import Path
 from mrtools.align import storage
 from mrtools.align.aligner import StatisticalAligner
 from mrtools.align.jobs import align_stream, learn_and_align
-from mrtools.chunk.aware import Aware
 from mrtools.chunk.chunking import Setting, chunk_block
+from mrtools.chunk.phrase import Phrase
 from mrtools.chunk.reorder import reorder_block
 from mrtools.errors import DataError
 from mrtools.measure.means import Mean, moments
@@ -54,7 +54,7 @@ class Aligner:
         return chain.from_iterable(_map(read_pairs, pairs, self))
 
 
-def reorder(pairs: Pairs, aligner: Aligner | None = None, mode: Setting = Aware()) -> Iterator[Pair]:  # noqa: B008
+def reorder(pairs: Pairs, aligner: Aligner | None = None, mode: Setting = Phrase()) -> Iterator[Pair]:  # noqa: B008
     """`mr-align | mr-chunk | mr-reorder`. Without an `aligner`, pairs keep their links or one is trained on them."""
     if not isinstance(getattr(mode, "label", None), str):
         raise TypeError(f"mode must be a chunking mode such as mrtools.chunk.fixed.Fixed(3), not {mode!r}")

@@ -88,10 +88,10 @@ class Study:
             case "" | "distil" if found := re.fullmatch(f"fixed(?:-({WHOLE}))?", part):
                 size = found[1] or k
                 return [self.reordered(pairs, f"fixed-{size}", f"--mode fixed --size {size}")]
-            case "" | "distil" if found := re.fullmatch(f"optimal(?:-({WHOLE}))?", part):
-                k = found[1] or k
-                return [self.reordered(pairs, f"optimal-{k}", f"--mode optimal -k {k}", " --changed")]
-            case "align" | "fixed" | "optimal" if found := re.fullmatch(
+            case "" | "distil" if found := re.fullmatch(f"(phrase|optimal)(?:-({WHOLE}))?", part):
+                mode, k = found[1], found[2] or k
+                return [self.reordered(pairs, f"{mode}-{k}", f"--mode {mode} -k {k}", " --changed")]
+            case "align" | "fixed" | "optimal" | "phrase" if found := re.fullmatch(
                 r"(?:nat|at-(0?\.[0-9]+|1))(?:-(fixed|free|both))?", part
             ):
                 refined = self.refined(pairs, found[2] or "both", found[1], k)

@@ -10,6 +10,7 @@ from sample import sample
 from support import FIXTURES, links_of, rows_of, shell, tag, tokens
 
 import mrtools
+from mrtools.chunk.aware import Aware
 from mrtools.chunk.fixed import Fixed
 from mrtools.chunk.optimal import Optimal
 from mrtools.chunk.phrase import Phrase
@@ -61,7 +62,9 @@ def test_a_saved_aligner_is_that_of_mr_align(raw, tmp_path):
 
 
 def test_a_pair_with_its_own_links():
-    (pair,) = mrtools.reorder([mrtools.Pair("a b c d", "雨が降る日。", links=[(0, 2), (1, 3), (2, 0), (3, 1)])])
+    (pair,) = mrtools.reorder(
+        [mrtools.Pair("a b c d", "雨が降る日。", links=[(0, 2), (1, 3), (2, 0), (3, 1)])], mode=Aware()
+    )
     assert (pair.target, pair.ref, pair.chunks) == (
         "降る日雨が。",
         "雨が降る日。",

@@ -24,7 +24,11 @@ _NUMBERS = CommaList(options.exact, "a number like 0.5 or 1/3")
 
 @click.command("mr-chunk", Filter, short_help="cut linked sentence pairs into chunks")
 @options.files
-@click.option("--mode", type=click.Choice(["align", "fixed", "optimal", "phrase"]), default="align", help="How to cut.")
+@click.option(
+    "--mode",
+    type=click.Choice(["phrase", "optimal", "align", "fixed"]),
+    help="How to cut. By default phrase, or align if you give --min.",
+)
 @click.option(
     "--min",
     "minima",
@@ -59,22 +63,25 @@ _NUMBERS = CommaList(options.exact, "a number like 0.5 or 1/3")
 )
 @options.on_error
 @options.threads
-def main(files: list[str], mode: str, no_pin: bool, subword: str, on_error: Any, threads: int, **lists: Any) -> None:
+def main(
+    files: list[str], mode: str | None, no_pin: bool, subword: str, on_error: Any, threads: int, **lists: Any
+) -> None:
     """Cut linked sentence pairs into chunks, for mr-reorder.
 
-    Reads "source TAB target TAB links" lines from FILES or standard input, and adds the tag mr:chunks. Mode align makes
-    chunks that no link leaves; fixed cuts the source every K words; optimal moves words only where that spares a
-    wait-k model from guessing; phrase has the same aim, but moves only whole phrases, and reads best. Several settings,
-    between commas, give as many adjacent lines for each pair, labelled in mr:variant.
+    Reads "source TAB target TAB links" lines from FILES or standard input, and adds the tag mr:chunks. Mode phrase
+    moves whole phrases where a wait-k model would have to guess, and reads best; optimal has the same aim, but moves
+    any words; align makes chunks that no link leaves; fixed cuts the source every K words. Several settings, between
+    commas, give as many adjacent lines for each pair, labelled in mr:variant.
 
     \b
     Examples:
       paste src tgt | mr-align | mr-chunk | mr-reorder
-      mr-chunk --mode phrase --break-cost 2 aligned.tsv | mr-reorder --changed
+      mr-chunk -k 3 --break-cost 2 aligned.tsv | mr-reorder --changed
       mr-chunk --min 2/2,2/3,3/2,3/3 aligned.tsv | mr-reorder --changed --unique
       mr-chunk --mode fixed --size 4 aligned.bpe.tsv.gz
     """
     context = click.get_current_context()
+    mode = mode or ("phrase" if context.get_parameter_source("minima") == ParameterSource.DEFAULT else "align")
     for option in context.command.params:
         wanted = _MODES_OF.get(option.name or "", (mode,))
         if mode not in wanted and context.get_parameter_source(option.name or "") != ParameterSource.DEFAULT:

@@ -1,4 +1,4 @@
-"""`mr-chunk --mode phrase`. Where a sentence may be cut is marked by hand, with `|`."""
+"""`mr-chunk --mode phrase`. In the model-written sentences, `|` marks where they may be cut."""
 
 import re
 from fractions import Fraction
@@ -107,6 +107,10 @@ def test_whatever_the_links_only_whole_phrases_move(sentence, form):
         # A modifier follows its noun only before a pause: here `太郎 の` would seem to modify `彼`.
         ("books of Taro he read", "太郎 の 本 を 彼 が 読ん だ", "0-2 1-1 2-0 3-4 4-6", "太郎 の 本 を 彼 が 読ん だ"),
         ("he read books of Taro", "彼 が 太郎 の 本 を 読ん だ", "0-0 1-6 2-4 3-3 4-2", "彼 が 読ん だ 本 を 太郎 の"),
+        # A predicate passes an earlier clause only with its own arguments.
+        ("went bought books home", "책을 사고 집에 갔다", "0-3 1-1 2-0 3-2", "책을 사고 갔다 집에"),
+        # A conjunction that opens a sentence stays there.
+        ("came he but", "しかし 、 彼 が 来 た", "0-4 1-2 2-0", "しかし 、 来 た 彼 が"),
         # An argument stays inside its relative clause.
         (
             "came men who bought books",
@@ -212,7 +216,7 @@ def test_the_longest_line():
 def test_the_command_gives_the_same_in_any_number_of_processes():
     random = Random(3)
     text = "".join(shuffled_pair(tokenize(line.replace("|", "")).split(), random) for line in SENTENCES * 20)
-    one, two = (shell(f"mr-chunk --mode phrase -k 1,3 --rate 1 --threads {n}", text) for n in (1, 2))
+    one, two = (shell(f"mr-chunk -k 1,3 --rate 1 --threads {n}", text) for n in (1, 2))
     assert one.out == two.out
     assert [tag(row, "variant") for row in one.rows[:2]] == ["k1-cost0.5", "k3-cost0.5"]
     alone = rows_of(chunked(text, Phrase(3, rate=Fraction(1))))
@@ -221,6 +225,6 @@ def test_the_command_gives_the_same_in_any_number_of_processes():
 
 def test_few_korean_sentences_with_known_trees_are_damaged():
     files = " ".join(str(shared(f"data/{name}/enko.tsv")) for name in ("ntrex", "phrases"))
-    report = shell(f"cat {files} | mr-align | tail -n 500 | mr-chunk --mode phrase | {shared('reference/damage.py')}")
+    report = shell(f"cat {files} | mr-align | tail -n 500 | mr-chunk | {shared('reference/damage.py')}")
     moved, torn, _, sound, _ = map(int, re.findall(r"(\d+)%", report.out))
     assert moved > 20 and torn <= 12 and sound >= 50

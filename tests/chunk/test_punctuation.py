@@ -75,7 +75,7 @@ def test_a_name_that_the_source_has_keeps_its_mark():
 
 
 def test_an_abbreviation_that_we_split_stays_whole():
-    pipeline = "mr-tokenize | mr-chunk | mr-reorder | mr-cut --raw target"
+    pipeline = "mr-tokenize | mr-chunk --mode align | mr-reorder | mr-cut --raw target"
     assert shell(pipeline, "a b c d\tC D in U.S.\t0-2 1-3 2-0 3-1\n").out == "in U.S. C D\n"
 
 

@@ -16,6 +16,7 @@ from mrtools.chunk.aware import Aware
 from mrtools.chunk.chunking import chunk_block
 from mrtools.chunk.fixed import Fixed
 from mrtools.chunk.optimal import Optimal
+from mrtools.chunk.phrase import Phrase
 from mrtools.chunk.reorder import reorder_block
 from mrtools.errors import DataError
 from mrtools.measure.order import Settings
@@ -81,7 +82,10 @@ def test_the_stream(tmp_path):
             Profile.of(block, Settings())
             if bare == "links":  # only the measures read those
                 continue
-            setting, subword = random.choice([Aware(1, 1), Fixed(1), Optimal(1)]), random.choice([None, "@@", "▁"])
+            setting, subword = (
+                random.choice([Aware(1, 1), Fixed(1), Optimal(1), Phrase(1)]),
+                random.choice([None, "@@", "▁"]),
+            )
             written = [aligner.align(block).data, undo_block(block).to_bytes()]
             written.append(split_sides(block, (~block.skipped,) * 2).to_bytes())
             written.append(chunk_block(block, [setting], subword=subword).data)

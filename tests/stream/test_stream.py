@@ -11,7 +11,7 @@ from mrtools.errors import DataError
 
 GOOD = "a b c d\tC D A B\t0-2 1-3 2-0 3-1\n"
 RESULT = "a b c d\tA B C D\t0-0 1-1 2-2 3-3\tmr:chunks=0-1:0-1 2-3:2-3\tmr:ref=C D A B\tmr:order=2-3 0-1\n"
-BOTH = "mr-chunk | mr-reorder"
+BOTH = "mr-chunk --mode align | mr-reorder"
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ def test_untidy_lines_give_the_clean_result(text):
 @pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
 def test_compressed_input(compress, tmp_path):
     (tmp_path / "in").write_bytes(compress(GOOD.encode() * 30000))
-    assert shell("mr-chunk in - <in | mr-reorder", cwd=tmp_path).out == RESULT * 60000
+    assert shell("mr-chunk --min 2 in - <in | mr-reorder", cwd=tmp_path).out == RESULT * 60000
     assert "cannot be read" in refusal("head -c -20 in | mr-chunk", cwd=tmp_path)
 
 
@@ -99,9 +99,9 @@ def test_on_error(bad):
     stopped = shell("mr-chunk", text, status=1)
     assert len(stopped.rows) == 20000
     assert stopped.messages[0].startswith("mr-chunk: stdin:20001: ")
-    passed = shell("mr-chunk --on-error pass | mr-reorder", text)
+    passed = shell("mr-chunk --mode align --on-error pass | mr-reorder", text)
     assert passed.out == RESULT * 20000 + bad + "\tmr:skip=chunk:malformed\n" + RESULT
-    dropped = shell("mr-chunk --on-error drop | mr-reorder", text)
+    dropped = shell("mr-chunk --mode align --on-error drop | mr-reorder", text)
     assert dropped.out == RESULT * 20001
     assert any("1 malformed and dropped" in message for message in dropped.messages)
 

@@ -101,7 +101,7 @@ def test_subwords_stay_together_by_default(mode, target, word):
 
 def test_sentencepiece_over_unspaced_text_is_still_reordered():
     text = "a b c d\t▁雨 が 降る 日\t0-2 1-3 2-0 3-1\n"
-    assert shell("mr-chunk | mr-reorder", text).rows[0][1] == "降る 日 ▁雨 が"
+    assert shell("mr-chunk --mode align | mr-reorder", text).rows[0][1] == "降る 日 ▁雨 が"
 
 
 @pytest.mark.parametrize(
