@@ -68,24 +68,24 @@ def _in_target_language(
     words = {number: own for number, own in words.items() if own} or words  # numbers alone are ids or scores
     # The column most like the translations is a reference. If none is like them, the last one is.
     best = max(reversed(words), key=lambda number: max(_overlap(words[number], written), _OTHER_LANGUAGE))
-    chosen = []
+    first, chosen = min(words), []
     for number, own in words.items():
         similarity = max(_overlap(own, words[best]), _overlap(own, written))
         if number != best and _overlap(_scripts(own), _scripts(words[best])) < _OTHER_LANGUAGE:
             continue
-        may_be_source = number == 1 and number != best and not sources_known
+        may_be_source = number == first and number != best and not sources_known
         if may_be_source and _OTHER_LANGUAGE <= similarity < _SAME_LANGUAGE:
-            raise _ambiguous(name, "it shares some words with the other text, but few")
+            raise _ambiguous(name, first, "it shares some words with the other text, but few")
         if number == best or similarity >= _OTHER_LANGUAGE or not (may_be_source or own.total() >= _ENOUGH_WORDS):
             chosen.append(number)
-    if chosen == [1] and len(words) > 1 and not sources_known and _equal_share(columns[1], hypotheses) > 0.5:
-        raise _ambiguous(name, "the translations are copies of it, and the other text is in another language")
+    if chosen == [first] and len(words) > 1 and not sources_known and _equal_share(columns[first], hypotheses) > 0.5:
+        raise _ambiguous(name, first, "the translations are copies of it, and the other text is in another language")
     return chosen
 
 
-def _ambiguous(name: str, why: str) -> DataError:
+def _ambiguous(name: str, column: int, why: str) -> DataError:
     return DataError(
-        f"{name}: column 1 may be sources or references: {why}; "
+        f"{name}: column {column} may be sources or references: {why}; "
         "give each column of references its own --ref, like --ref <(cut -f2 FILE)"
     )
 

@@ -8,7 +8,7 @@ from random import Random
 import pytest
 from sacrebleu import BLEU, CHRF
 from sacrebleu.significance import PairedTest
-from scoring import figures, score
+from scoring import figures, score, systems
 from support import FIXTURES, refusal, shared, shell
 
 from mrtools.errors import DataError
@@ -16,6 +16,8 @@ from mrtools.measure.latency import latency
 from mrtools.measure.sentence import Timing
 from mrtools.measure.summary import summarise
 from mrtools.measure.system import System
+from mrtools.stream.files import Batch
+from mrtools.text.tokenizing import tokenize_stream
 from mrtools.text.words import tokenize
 
 
@@ -132,18 +134,26 @@ def test_raw_text_gets_the_figures_of_sacrebleus_command(code, tokeniser, tmp_pa
 
 @pytest.mark.parametrize("size", [10, 200])
 @pytest.mark.parametrize("name", ["ntrex/ende.tsv", "ntrex/enfr.tsv", "ntrex/enja.tsv", "enko-pydocs/test.tsv"])
-def test_columns_of_references_are_told_from_sources(name, size):
+def test_columns_of_references_are_told_from_sources(name, size, caplog):
     sources, first = corpus(name, size)
     second, hypotheses = damaged(first, 0.05, 1), damaged(first, 0.05, 2)
     ids, blank = [str(number) for number in range(size)], [""] * size
-    one, both = score(lines(hypotheses), lines(first)), score(lines(hypotheses), lines(first), lines(second))
-    assert one["bleu"] < both["bleu"]
     lower = [tokenize(text).lower() for text in sources]
+
+    def chosen(output, *columns):
+        ((system,),) = systems(output, refs=[lines(*columns)])
+        return [[text.split() for text in own] for own in (system.references, *system.more_references)]
+
+    both = [[text.split() for text in own] for own in (first, second)]
     for output in lines(hypotheses), lines(sources, hypotheses), lines(lower, hypotheses, blank, ["mr:x=1"] * size):
         for columns in [sources, first], [first, sources], [ids, sources, first], [sources, first, blank, ids]:
-            assert score(output, lines(*columns))["chrf"] == one["chrf"]
+            # Ten lines in one script cannot show that a later column is in another language, so a message names it.
+            doubtful = size == 10 and columns[0] is first and "\t" not in output and name[8:10] in ("de", "fr")
+            found = chosen(output, *columns)
+            assert found[0] == both[0] and len(found) == 1 + doubtful
+            assert not doubtful or "columns 1 and 2 are taken" in caplog.messages[-1]
         for columns in [first, second], [sources, first, second]:
-            assert score(output, lines(*columns))["chrf"] == both["chrf"]
+            assert chosen(output, *columns) == both
 
 
 def test_two_human_translations_are_two_references_in_either_order():
@@ -247,8 +257,10 @@ def test_a_stream_that_we_split_is_scored_as_it_was_written(code, caplog):
     sources, references = corpus(f"ntrex/en{code}.tsv", 30)
     hypotheses = damaged(references, 0.05)
     expected, tags = score(lines(hypotheses), lines(references)), [f"mr:ref={text}" for text in references]
-    output, wanted = (shell("mr-tokenize", lines(sources, side)).out for side in (hypotheses, references))
-    tagged = shell("mr-tokenize", lines(sources, hypotheses, [""] * 30, tags)).out
+    texts = lines(sources, hypotheses), lines(sources, references), lines(sources, hypotheses, [""] * 30, tags)
+    output, wanted, tagged = (
+        next(tokenize_stream([Batch("test", 1, text.encode())], False, "stop", 1)).data.decode() for text in texts
+    )
     assert [line.split("\t")[1] for line in output.split("\n")[:-1]] != hypotheses
     assert score(output, wanted) == score(lines(hypotheses), wanted) == score(tagged) == expected
     assert score(lines(hypotheses), lines(references), baseline=output)["bleu_gain"] == 0
