@@ -104,7 +104,7 @@ def log_paths(pattern: Path, names: Sequence[tuple[str, str]]) -> list[Path]:
     """A path for each system and variant, where `{}` stands for what tells them apart. Only our logs are replaced."""
     several = len({system for system, _ in names}) > 1
     labels = [f"{system} {variant}".strip() if several else variant or system for system, variant in names]
-    paths = [Path(str(pattern).replace("{}", re.sub(r"[^\w.,+-]|^\.", "_", label))) for label in labels]
+    paths = [Path(str(pattern).replace("{}", re.sub(r"[^\w.,=+-]|^\.", "_", label))) for label in labels]
     if len(set(paths)) < len(paths):
         raise DataError(
             f"a log holds one variant of one system, and there are {len(paths)}; "

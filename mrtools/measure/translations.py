@@ -43,7 +43,7 @@ class File(NamedTuple):
     def variants(self) -> list[str]:
         """Each line's `mr:variant`, even if the line is malformed; or none at all, if this is not the stream."""
         batches = self.batches if self.layout == "stream" else []
-        return [label.decode(errors="replace") for batch in batches for label in _VARIANT.findall(batch.data)]
+        return [label.strip().decode(errors="replace") for batch in batches for label in _VARIANT.findall(batch.data)]
 
     def columns(self) -> list[list[str]]:
         """Of a file that has the same number of them on every line that is not blank."""

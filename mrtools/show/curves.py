@@ -45,7 +45,7 @@ def plot_rows(
     for row, (system, variant) in zip(rows, names, strict=True):
         earlier, _, label = variant.rpartition(",")
         offline = dict.fromkeys(xs) if units and not row["swf"] else {}  # its latency is only the source's length
-        name = f"{system} {earlier}".strip() if several else earlier or system
+        name = f"{system} {earlier}".strip() if several else earlier
         series.setdefault(name, []).append({**row, **offline, "label": label})
     return draw(series, xs, ys, kind, *units)
 
@@ -98,9 +98,10 @@ def _legend(
     for name, style in styles.items():
         timed = [point[x] is not None for point in series[name]]
         if any(timed):
-            entries.append((name, Line2D([], [], **style)))
+            entries.append((name or "simultaneous", Line2D([], [], **style)))
         if not all(timed):
-            entries.append((f"{name}, full sentence" if any(timed) else name, Line2D([], [], **_level(style))))
+            label = f"{name}, full sentence" if name and any(timed) else name or "full sentence"
+            entries.append((label, Line2D([], [], **_level(style))))
     return entries
 
 

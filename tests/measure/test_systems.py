@@ -39,7 +39,7 @@ def alone(k, **options):
 
 def test_each_variant_of_each_file_has_the_figures_that_it_has_alone():
     expected = [alone(k) for k in (3, 1, 2)]
-    joined = "".join(waited(3, "k3") + waited(1, "k1"))
+    joined = "".join(waited(3, "k3") + waited(1, "k1")).replace("k3\n", "k3 \r\n", 1)
     for first, refs in (variants(3, 1), []), (joined, []), (re.sub("mr:ref", "x", variants(3, 1)), [REFERENCES]):
         found = rows(first, "".join(waited(2)), refs=refs)
         assert [(row["system"], row["variant"]) for row in found] == [("s0", "k3"), ("s0", "k1"), ("s1", None)]
