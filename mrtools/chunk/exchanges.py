@@ -9,7 +9,7 @@ from mrtools.stream.column import Bytes, Ints
 from mrtools.text.nesting import CLAUSE, EMBEDDED, INSIDE, MODIFIER, OPENING, PAUSE, UNSURE
 
 NEAR = 2  # source words; links that lie no further apart are those of one phrase
-_CROSSING = 0.25  # in guessed words, for two words that are against the source's order
+_CROSSING = 0.3  # in guessed words, for two words that are against the source's order
 # These two bound the work on a long line.
 _REACH = 10  # the most constituents in one exchange
 _MOST_SWEEPS = 10
@@ -78,10 +78,11 @@ def _make_best_exchange(draft: Draft, edges: Ints, depth: int, spare: Ints) -> b
     """Of the exchanges of parts [0, middle) with parts [middle, last), make the one that pays most, if any does."""
     best, middle, last = 0.0, 0, 0
     for j in range(1, len(edges) - 1):
-        uncrossed = 0
+        uncrossed = of_first = 0
         for k in range(j + 1, len(edges)):
             uncrossed += _uncrossed(draft, edges[0], edges[j], edges[k - 1], edges[k])
-            if uncrossed > 0:
+            of_first += _uncrossed(draft, edges[0], edges[1], edges[k - 1], edges[k])
+            if uncrossed > 0 and of_first >= 0:  # or, to save a break, a verb would pass its subject too
                 gain = _gain(draft, edges[0], edges[j], edges[k]) + _CROSSING * uncrossed
                 if gain > best:
                     best, middle, last = gain, j, k

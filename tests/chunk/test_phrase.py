@@ -147,6 +147,12 @@ def test_moves_lessen_crossings_add_no_guess_and_are_fewer_at_a_higher_cost():
     assert {len(tag(row, "chunks").split()) for row in rows_of(chunked(text, Phrase(100)))} == {1}
 
 
+def test_a_verb_does_not_pass_a_subject_that_the_source_has_first():
+    line = "this teacher waited at the old library on Tuesday\tこの 先生 は 火曜日 に 古い 図書館 で 待った"
+    line += "\t0-0 1-1 2-8 3-7 5-5 6-6 7-4 8-3\n"
+    assert rows_of(reordered(chunked(line, Phrase())))[0][1].startswith("この 先生 は 待った")
+
+
 def test_a_pair_whose_links_cannot_be_trusted_stays():
     source, target = [f"s{i}" for i in range(20)], ["책을"] * 20
 
