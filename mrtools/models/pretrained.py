@@ -2,8 +2,7 @@
 
 import logging
 import os
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from itertools import chain, pairwise, product
 from typing import Any, NamedTuple
@@ -14,13 +13,14 @@ from torch import Tensor
 
 from mrtools.errors import DataError
 from mrtools.models.devices import choose_precision, side_by_side
+from mrtools.models.hub import hub_names
 from mrtools.models.linear import linear
 from mrtools.models.symbols import by_length, pad
 
+Fetch = Callable[..., Any]  # gives what a class of transformers loads, with these options
+
 MAX_ENCODER_SUBWORDS = 4000  # in a sentence; memory grows with the square
 _BATCH_SUBWORDS = {"cpu": 1024, "cuda": 16384}
-# The hub has given owners to the models that once had a bare name. A cache or a mirror may know either name.
-_OWNERS = {"bert-": "google-bert", "distil": "distilbert", "(xlm-)?roberta-": "FacebookAI", "albert-": "albert"}
 
 
 class _Unavailable(DataError):
@@ -41,24 +41,9 @@ class Encoder:
         precision: str = "float32",
     ) -> None:
         """`choose_layers` is given the model's depth. Layer 0 is the embeddings."""
-        transformers.logging.set_verbosity_error()
-        logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # or each try at the network is a line
-        transformers.logging.disable_progress_bar()
         self.name, self.device = name, device
-        failures = {}
-        # Without a network, the hub's client would try it for minutes before it looked in its cache.
-        for cached, known_as in product((True, False), _hub_names(name)):
-            try:
-                self._load(known_as, choose_layers, precision, cached)
-                break
-            except _Unavailable as error:
-                failures[known_as] = error
-        else:
-            raise failures[name]
-        self.model.to(device).eval()
-        for module in self.model.modules():
-            if isinstance(module, torch.nn.Linear):
-                module.forward = partial(linear, weight=module.weight, bias=module.bias)  # type: ignore[method-assign]
+        load_first(name, partial(self._load, choose_layers, precision))
+        make_ready(self.model, device)
         marked = self.tokenizer("a", return_special_tokens_mask=True)
         ids, special = marked["input_ids"], marked["special_tokens_mask"]
         self.opening, self.closing = ids[: special.index(0)], ids[len(ids) - special[::-1].index(0) :]
@@ -68,8 +53,7 @@ class Encoder:
         )
         self.max_subwords: int = positions - len(self.opening) - len(self.closing)
 
-    def _load(self, name: str, choose_layers: Callable[[int], Sequence[int]], precision: str, cached: bool) -> None:
-        fetch = partial(_fetch, name=name, local_files_only=cached)
+    def _load(self, choose_layers: Callable[[int], Sequence[int]], precision: str, name: str, fetch: Fetch) -> None:
         config = fetch(transformers.AutoConfig)
         if config.is_encoder_decoder or not hasattr(config, "num_hidden_layers"):
             raise DataError(f"{name}: a {config.model_type} model, not a text encoder like BERT or XLM-R")
@@ -80,10 +64,7 @@ class Encoder:
         self.tokenizer = fetch(transformers.AutoTokenizer, split_special_tokens=True, add_prefix_space=True)
         dtype = choose_precision(precision, self.device, getattr(config, "hidden_size", 0))
         self.model, loading = fetch(transformers.AutoModel, config=config, dtype=dtype, output_loading_info=True)
-        if missing := [key for key in loading["missing_keys"] if not key.startswith("pooler.")]:
-            raise _Unavailable(f"{name}: its weights do not fit its configuration: {min(missing)} is missing")
-        if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
-            raise _Unavailable(f"{name}: its tokenizer has no vocabulary; save the tokenizer beside the model")
+        check_complete(name, self.tokenizer, [key for key in loading["missing_keys"] if not key.startswith("pooler.")])
 
     def split_words(self, sentences: list[list[str]]) -> list[SplitSentence]:
         if not sentences:
@@ -127,11 +108,34 @@ class Encoder:
         return [(subwords, own[:, : len(subwords)]) for subwords, own in zip(batch, chosen, strict=True)]
 
 
-def _hub_names(name: str) -> list[str]:
-    """The name as given, and then the model's other name on the hub if it has one."""
-    bare = name.rpartition("/")[2]
-    both = [own for start, owner in _OWNERS.items() if re.match(start, bare) for own in (bare, f"{owner}/{bare}")]
-    return list(dict.fromkeys([name, *both])) if name in both and not os.path.isdir(name) else [name]
+def load_first(name: str, load: Callable[[str, Fetch], None]) -> None:
+    """Call `load` with each name and place that the model may have, until it is there."""
+    transformers.logging.set_verbosity_error()
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # or each try at the network is a line
+    transformers.logging.disable_progress_bar()
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")  # or a thread asks the hub to convert an old model
+    failures = {}
+    # Without a network, the hub's client would try it for minutes before it looked in its cache.
+    for cached, known_as in product((True, False), hub_names(name)):
+        try:
+            return load(known_as, partial(_fetch, name=known_as, local_files_only=cached))
+        except _Unavailable as error:
+            failures[known_as] = error
+    raise failures[name]
+
+
+def check_complete(name: str, tokenizer: Any, missing: Collection[str]) -> None:
+    """transformers fills in what a folder lacks, with random weights or an empty vocabulary."""
+    if missing:
+        raise _Unavailable(f"{name}: its weights do not fit its configuration: {min(missing)} is missing")
+    if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
+        raise _Unavailable(f"{name}: its tokenizer has no vocabulary; save the tokenizer beside the model")
+
+
+def make_ready(model: torch.nn.Module, device: torch.device) -> None:
+    for module in model.to(device).eval().modules():
+        if isinstance(module, torch.nn.Linear):
+            module.forward = partial(linear, weight=module.weight, bias=module.bias)  # type: ignore[method-assign]
 
 
 def _fetch(loader: Any, name: str, **options: Any) -> Any:

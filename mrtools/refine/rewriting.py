@@ -13,6 +13,7 @@ from mrtools.stream.tokens import split_line
 from mrtools.text.detokenize import detokenize
 from mrtools.text.pair import Pair
 from mrtools.text.preparation import Form, apparent_form, words_of
+from mrtools.text.spans import spans_of
 from mrtools.text.subwords import CONTINUES, OPENS, join_subwords, subword_marker
 from mrtools.text.unsegmented import WORD_GAP
 from mrtools.text.words import SPACED_LETTER, ZERO_WIDTH_SPACE, tokenize
@@ -45,7 +46,7 @@ class NaturalText:
         self.users_tokens = form is Form.TOKENS and not pair.is_split(side)
         self.is_split = self.users_tokens or pair.is_split(side)
         self.text = detokenize(self.text) if self.users_tokens else self.text
-        self.spans = _spans(self.text, [join_subwords(token, self.marker) for token in self.tokens])
+        self.spans = spans_of(self.text, [join_subwords(token, self.marker) for token in self.tokens])
         ends = [chunk[side][-1] + 1 for chunk in pair.chunks or ()] if side < 2 else []
         self.ranges = [range(*ends) for ends in pairwise([0, *ends[:-1], len(self.tokens)])]
         self._starts = [self.spans[own.start][0] for own in self.ranges]
@@ -109,15 +110,7 @@ class NaturalText:
             yield start, spans[at - 1][1]
 
     def _breaks(self, text: str) -> list[tuple[int, int]]:
-        return _spans(text, split_line(tokenize(text)) if self.is_split else words_of(text))
-
-
-def _spans(text: str, words: Sequence[str]) -> list[tuple[int, int]]:
-    spans, end = [], 0
-    for word in words:
-        start = max(text.find(word, end), end)
-        spans.append((start, end := start + len(word)))
-    return spans
+        return spans_of(text, split_line(tokenize(text)) if self.is_split else words_of(text))
 
 
 def _origins(old: Sequence[_Word], new: Sequence[str]) -> list[_Word | None]:
