@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from fractions import Fraction
 from math import inf
 from pathlib import Path
@@ -9,6 +10,8 @@ from mrtools.cli import options
 from mrtools.cli.command import Filter
 from mrtools.cli.live import run_live
 from mrtools.cli.pipes import close_with, counted, open_input, read_input, write_outputs
+from mrtools.models.hub import is_pretrained
+from mrtools.stream.files import Batch
 
 
 @click.command("mr-translate", Filter, short_help="translate, simultaneously or by whole sentences")
@@ -17,8 +20,15 @@ from mrtools.cli.pipes import close_with, counted, open_input, read_input, write
     "--model",
     "folder",
     type=options.PATH,
-    metavar="DIR",
-    help="By default models/waitk, or with --beam models/nmt; if only one is there, that one.",
+    metavar="DIR|NAME",
+    help="A model of ours, or a pretrained one. By default models/waitk, or with --beam models/nmt; "
+    "if only one is there, that one.",
+)
+@click.option(
+    "--languages",
+    type=options.CommaList(str, "a code"),
+    metavar="[SOURCE,]TARGET",
+    help="A pretrained model's own codes, such as en,de or eng_Latn,kor_Hang.",
 )
 @click.option(
     "-k",
@@ -38,6 +48,7 @@ from mrtools.cli.pipes import close_with, counted, open_input, read_input, write
 def main(
     files: list[str],
     folder: Path | None,
+    languages: list[str] | None,
     ks: list[float] | None,
     rate: Fraction | None,
     beam: int,
@@ -57,7 +68,9 @@ def main(
     Several values of k give as many adjacent lines for each line, labelled in mr:variant. With --live, the input is
     read word by word, a newline ends a sentence, and the output is plain text.
 
-    With -k, a model of mr-nmt-train does test-time wait-k: it takes each prefix of the source for a sentence.
+    With -k, a model of mr-nmt-train does test-time wait-k: it takes each prefix of the source for a sentence. So does
+    a pretrained OPUS-MT, M2M-100, NLLB or T5 model, from a folder or the Hugging Face hub. By default its k is inf, and
+    its rate is mr:rate, or 1.
 
     \b
     Examples:
@@ -65,6 +78,7 @@ def main(
       mr-translate -k 2,4,6,8 test.tsv | mr-score --plot curve.svg
       mr-translate --live -k 3
       mr-translate --model models/nmt --beam 5 train.tsv | cut -f1,2 > distilled.tsv
+      mr-translate --model google-t5/t5-small --languages en,de --beam 5 train.tsv
     """
     if beam > 1 and (rate or ks not in (None, [inf])):
         raise click.UsageError("--beam reads the whole sentence first, so it takes neither -k nor --rate")
@@ -74,7 +88,23 @@ def main(
         raise click.UsageError("--live writes one translation as it reads, so it takes one k and no --beam")
     if as_json and not live:
         raise click.UsageError("--json prints the events of --live; give that too")
+    if languages and (len(languages) > 2 or not folder):
+        raise click.UsageError("--languages takes one or two codes, and needs the --model that they belong to")
+    if pretrained := folder and (is_pretrained(folder) or (languages and not folder.exists())):
+        if live:
+            raise click.UsageError(
+                "--live needs a model of ours; a pretrained one translates whole lines, also with -k"
+            )
+        if rate and not ks:
+            raise click.UsageError("without -k, a pretrained model reads the whole sentence first, and takes no --rate")
+    elif languages:
+        raise click.UsageError("--languages is for a pretrained model; a model of ours has only one pair of languages")
     opened, batches = open_input(files), read_input(files)
+    if pretrained:
+        _with_pretrained_model(
+            batches, str(folder), languages or [], ks, rate, beam, precision, device, on_error, threads
+        )
+        return
     from mrtools.decode.stage import translate_stream
     from mrtools.decode.translator import Translator
     from mrtools.models import storage
@@ -94,3 +124,27 @@ def main(
         rules, swaps = Rules("translate", on_error, bare="sentence"), swap_check(model.source, model.target, sides=1)
         tally = write_outputs(translate_stream(translators, batches, rules, swaps))
     close_with(tally, f"{counted(tally['words'], 'word')} written by {folder} at {', '.join(translators)}")
+
+
+def _with_pretrained_model(
+    batches: Iterable[Batch],
+    name: str,
+    languages: list[str],
+    ks: list[float] | None,
+    rate: Fraction | None,
+    beam: int,
+    precision: str,
+    device: str | None,
+    on_error: Any,
+    threads: int | None,
+) -> None:
+    from mrtools.decode.pretrained import PretrainedTranslator
+    from mrtools.decode.stage import translate_stream
+    from mrtools.models.devices import choose_device
+    from mrtools.models.pretrained_translation import TranslationModel
+    from mrtools.stream.block import Rules
+
+    model = TranslationModel(name, languages, choose_device(device, threads), precision)
+    translators = {f"k={k}": PretrainedTranslator(model, None if k == inf else int(k), beam, rate) for k in ks or [inf]}
+    tally = write_outputs(translate_stream(translators, batches, Rules("translate", on_error, bare="sentence")))
+    close_with(tally, f"{counted(tally['words'], 'word')} written by {name} at {', '.join(translators)}")
