@@ -1,6 +1,7 @@
 """Translating with a pretrained model: whole sentences by transformers' `generate`, and test-time wait-k in words."""
 
 import math
+import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -14,10 +15,11 @@ from torch import Tensor
 from mrtools.models.devices import side_by_side
 from mrtools.models.pretrained_translation import TranslationModel
 from mrtools.models.symbols import by_length, pad
+from mrtools.runtime.notices import notify_once
 from mrtools.stream.block import MAX_BYTES, MAX_TOKENS
 from mrtools.text.characters import CLASSES, UNSPACED
 from mrtools.text.pair import Pair
-from mrtools.text.preparation import words_of
+from mrtools.text.preparation import Form, apparent_form, words_of
 from mrtools.text.punctuation import ends_sentence
 from mrtools.text.spans import spans_of
 from mrtools.text.subwords import OPENS, join_subwords, subword_marker
@@ -25,12 +27,14 @@ from mrtools.waitk import visible
 
 _BATCH_SUBWORDS = {"cpu": 1024, "cuda": 16384}  # of the source, in all beams
 _LENGTH_STEP = 16
+_FEWEST_LINES, _SAMPLE_LINES = 5, 200
 
 
 @dataclass
 class _Sentence:
     text: str
     words: list[str]
+    rate: Fraction
     source: list[int] = field(default_factory=list)  # the subwords of what has been read
     read: int = 0  # words
     ahead: int = 0  # how often it has read a word more than the schedule says
@@ -57,7 +61,7 @@ class PretrainedTranslator:
     model: TranslationModel
     k: int | None = None  # in words; None reads the whole sentence first
     beam: int = 1
-    rate: Fraction | None = None  # target words per source word; by default 1
+    rate: Fraction | None = None  # target words per source word; by default that of `mr:rate`, or 1
 
     def __post_init__(self) -> None:
         if self.beam > 1 and self.k is not None:
@@ -75,10 +79,10 @@ class PretrainedTranslator:
         self._opening = torch.tensor(self._opens, device=self.model.device)
 
     def translate_pairs(self, pairs: Sequence[Pair]) -> list[Pair]:
-        sentences = [
-            _Sentence(pair.source, words_of(pair.source) if len(pair.source.encode()) <= MAX_BYTES else [])
-            for pair in pairs
-        ]
+        sample = [pair.source[:1000] for pair in pairs[:_SAMPLE_LINES]]
+        if len(sample) >= _FEWEST_LINES and apparent_form(sample) is Form.TOKENS:
+            notify_once("the source is tokenised, but a pretrained model reads and writes raw text")
+        sentences = list(map(self._sentence, pairs))
         jobs = [sentence for sentence in sentences if 0 < len(sentence.words) <= MAX_TOKENS]
         self._read(jobs, [len(job.words) for job in jobs])
         # The longest output must not depend on the other sentences of a batch.
@@ -98,6 +102,11 @@ class PretrainedTranslator:
             fits = id(sentence) in done or not pair.source.strip(" ")
             translated.append(pair if fits else pair.with_tags(skip="translate:too-long"))
         return translated
+
+    def _sentence(self, pair: Pair) -> _Sentence:
+        words = words_of(pair.source) if len(pair.source.encode()) <= MAX_BYTES else []
+        tagged = re.fullmatch(r"[0-9]{1,3}(\.[0-9]{1,6})?", pair.tags.get("rate", ""))
+        return _Sentence(pair.source, words, self.rate or Fraction(tagged[0] if tagged else 1) or Fraction(1))
 
     def _read(self, sentences: Sequence[_Sentence], counts: Sequence[int]) -> None:
         """Each prefix is split anew and closed like a sentence, so nothing of the unread words shows."""
@@ -149,7 +158,7 @@ class PretrainedTranslator:
             batch = [own for own, token in zip(batch, self._best(batch, memory), strict=True) if self._take(own, token)]
 
     def _due(self, sentence: _Sentence) -> int:
-        scheduled = visible(self.k or 0, *(self.rate or Fraction(1)).as_integer_ratio(), len(sentence.ends))
+        scheduled = visible(self.k or 0, *sentence.rate.as_integer_ratio(), len(sentence.ends))
         return min(scheduled + sentence.ahead, len(sentence.words))
 
     def _best(self, batch: list[_Sentence], memory: Tensor) -> list[int]:

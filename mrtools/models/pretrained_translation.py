@@ -83,6 +83,7 @@ class TranslationModel:
             marked[marked.index(tokenizer.eos_token_id) :],
         )
         self._control = {*tokenizer.all_special_ids, *getattr(tokenizer, "lang_code_to_id", {}).values()}
+        self._control.update(tokenizer.convert_tokens_to_ids(getattr(tokenizer, "supported_language_codes", [])))
 
     def _choose(self, side: str, code: str, codes: Collection[str]) -> str:
         """A code may be left out where there is no choice."""

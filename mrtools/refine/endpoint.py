@@ -134,7 +134,8 @@ class Endpoint:
         try:
             reply = json.loads(self._client.post("/chat/completions", cast_to=bytes, body=body, options=options))
         except openai.APIStatusError as error:
-            said = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
+            said = error.body
+            said = said.get("message") or said.get("detail") or said if isinstance(said, dict) else said
             raise _Failure(f"status {error.status_code}: {said or 'no message'}", error.status_code) from None
         except openai.APIError as error:
             raise _Failure(f"no answer: {error.__cause__ or error}") from None
