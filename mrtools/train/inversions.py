@@ -5,13 +5,12 @@ from random import Random
 
 from mrtools.models.vocabulary import Vocabulary
 from mrtools.text.characters import CLASSES, COMMA
-from mrtools.text.nesting import CLAUSE, INSIDE, SENTENCE
+from mrtools.text.nesting import INSIDE, SENTENCE
 from mrtools.text.phrases import find_phrases
 from mrtools.text.tagging import Language, language_of
 from mrtools.train.noise import Ids, body_of, words_in
 
 _COUNTS = 1, 1, 1, 2, 2, 3  # of the constituents that are put off
-_TO_THE_END = 0.6  # the share that pass the commas of their sentence
 
 
 class Inversions:
@@ -45,12 +44,12 @@ class Inversions:
 
 
 def _choose(depths: bytes, random: Random) -> tuple[list[tuple[int, int]], int]:
-    """Constituents that do not overlap, in words, and the pause that they go to."""
+    """Constituents that do not overlap, in words, and the end of their sentence, where they go."""
     ends = [word + 1 for word, depth in enumerate(depths[:-1]) if SENTENCE < depth < INSIDE]
     if not ends:
         return [], 0
-    first, deepest = random.choice(ends), SENTENCE if random.random() < _TO_THE_END else CLAUSE
-    pauses = [0, *(word + 1 for word, depth in enumerate(depths[:-1]) if depth <= deepest), len(depths)]
+    first = random.choice(ends)
+    pauses = [0, *(word + 1 for word, depth in enumerate(depths[:-1]) if depth == SENTENCE), len(depths)]
     opening, pause = max(at for at in pauses if at < first), min(at for at in pauses if at > first)
     spans: list[tuple[int, int]] = []
     for end in first, *random.choices([at for at in ends if opening < at < pause], k=random.choice(_COUNTS) - 1):
