@@ -24,6 +24,7 @@ class Draft(NamedTuple):
     ends: list[tuple[int, int]]  # where each chunk ends, in source and in target words
     fixed: bool = True  # whether what a step has written stays
     translated: Sequence[str] = ()  # the target's words whose links show that they carry meaning
+    seams: Sequence[int] | None = None  # the target's words that have a new left neighbour, if that is known
 
 
 class Refined(NamedTuple):
@@ -64,7 +65,7 @@ class _Job:
         self.source = SplitWords(model.source, self.draft.source)
         self.target = SplitWords(model.target, self.draft.target)
         self.at_source = SplitWords(fusion.model.source, self.draft.source) if fusion else self.source
-        self.check = ContentCheck(self.target, self.draft.translated) if self.faithful else None
+        self.check = ContentCheck(self.target, self.draft.translated, self.draft.seams) if self.faithful else None
         self.fits = max(len(side.subwords) for side in (self.source, self.target, self.at_source)) <= MAX_SUBWORDS
 
     def begin(self, step: int) -> bool:

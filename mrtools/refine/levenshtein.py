@@ -59,7 +59,9 @@ def draft_of(pair: Pair, fixed: bool = True) -> Draft:
     source, target = pair.source_words, pair.target_words
     ends = [(chunk.source[-1] + 1, chunk.target[-1] + 1) for chunk in pair.chunks or ()]
     translated = [target[t] for s, t in pair.links or () if not is_short(source[s].lower())]
-    return Draft(source, target, ends or [(len(source), len(target))], fixed, translated)
+    order = pair.order
+    seams = None if order is None else [at for at in range(1, len(order)) if order[at] != order[at - 1] + 1]
+    return Draft(source, target, ends or [(len(source), len(target))], fixed, translated, seams)
 
 
 def _split_as_given(block: Block, split: tuple[Mask, Mask]) -> Lines:

@@ -20,11 +20,14 @@ from mrtools.models.model import build
 from mrtools.models.symbols import BOS, EOS, UNK
 from mrtools.models.transformer import causal_mask, prefix_mask
 from mrtools.models.vocabulary import Vocabulary
+from mrtools.refine.canvas import INSERTED, Canvas
 from mrtools.refine.chunkwise import Draft, refine_drafts
 from mrtools.refine.editor import Editor
+from mrtools.refine.faithful import ContentCheck
 from mrtools.refine.fusion import AutoregressiveFusion
 from mrtools.refine.levenshtein import LevenshteinRefiner, draft_of
 from mrtools.refine.stage import refine_stream
+from mrtools.refine.subwords import SplitWords
 from mrtools.stream.block import Rules
 from mrtools.stream.files import Batch
 from mrtools.text.pair import Pair
@@ -233,6 +236,22 @@ def test_unknown_text_survives_any_editing(toy):
     whole = Vocabulary(dictionary="".join(f"w{number}\n" for number in range(len(model.target) - 4)).encode())
     (result,) = refine_drafts(Editor(replace(model, target=whole)), [Draft(["a"] * 9, ["w1", "Kyōto", "w2"], [(9, 3)])])
     assert result.words.count("Kyōto") == 1 and result.inserted
+
+
+def test_a_faithful_refiner_edits_only_before_a_seam():
+    words = "彼 は 読んだ 本 を 庭 で 友達 と 一緒 に 、 静か に 。".split()
+    vocabulary = Vocabulary(dictionary="".join(f"{word}\n" for word in dict.fromkeys(words)).encode())
+    draft, (comma,) = SplitWords(vocabulary, words), vocabulary.split("、")
+
+    def stays(at, seams):
+        canvas = Canvas.of([], draft.subwords)
+        before = canvas.entries
+        canvas.restore([*before[:at], (comma, INSERTED), *before[at:]])
+        ContentCheck(draft, [], seams).undo_changes(canvas, before, len(words))
+        return canvas.entries != before
+
+    assert [at for at in (3, 7, 9, 11) if stays(at, [3, 11])] == [3, 9]  # at 11 there is a comma already
+    assert stays(7, None) and not stays(3, [])
 
 
 def test_names_that_the_source_has_are_not_mangled(toy):
