@@ -22,7 +22,7 @@ def completion(content: Any, finish: str = "stop") -> Reply:
 
 
 def drafts_of(request: dict[str, Any]) -> list[str]:
-    return [chunk["draft"] for chunk in json.loads(request["messages"][-1]["content"])["chunks"]]
+    return json.loads(request["messages"][-1]["content"])["draft"]
 
 
 def with_commas(request: dict[str, Any]) -> Reply:
