@@ -35,17 +35,23 @@ class Study:
         self.scorer = variables.command("SCORER", "mr-filter-bertscore --score-only", "--min --precision")
         self.filter = variables.command("FILTER", "mr-filter-bertscore", "--score-only")
         self.encoder = variables["ENCODER"] and variables.command("ENCODER", "mr-align --encoder", "--save --precision")
+        self.pretrained = variables["PRETRAINED"] and variables.command(
+            "PRETRAINED", "mr-translate --model", "-k --rate --beam --live --json --policy --precision"
+        )
         self.sets = {name.lower(): self.read(name) for name in variables.inputs}
         self.train, self.dev = self.sets["train"], self.sets["dev"]
 
         aligner = f"{self.out}/aligner"
         learn = f"{evenly('4000000', self.train)} | mr-align --on-error pass --save {aligner} >/dev/null"
         self.aligner = self.rules.add(aligner, [self.train], learn)
-        self.teacher = self.trained(f"{self.out}/teacher", "TEACHER", "mr-nmt-train", [self.train])
-        start = f"mr-waitk-train --init {self.out}/teacher"
+        # Beside a pretrained teacher, ours is only what the other models start from, which may be just its vocabulary.
+        name, steps = ("vocabulary", "--steps 1") if self.pretrained and not variables["FINE_TUNE"] else ("teacher", "")
+        self.teacher = self.trained(f"{self.out}/{name}", "TEACHER", "mr-nmt-train", [self.train], last=steps)
+        self.after_checks = [self.teacher]
+        start = f"mr-waitk-train --init {dirname(self.teacher)}"
         self.baseline = self.trained(f"{self.out}/baseline", "BASELINE", start, [self.train], self.teacher)
         corpus = self.distilled(self.train) if variables["REFINER_CORPUS"] else self.train
-        start = f"mr-nat-train {'--init' if variables['FINE_TUNE'] else '--vocab-from'} {self.out}/teacher"
+        start = f"mr-nat-train {'--init' if variables['FINE_TUNE'] else '--vocab-from'} {dirname(self.teacher)}"
         needs = self.teacher, "REFINER_CORPUS", "FINE_TUNE"
         self.refiner = self.trained(f"{self.out}/refiner", "REFINER", start, [corpus], *needs)
 
@@ -109,8 +115,14 @@ class Study:
         return self.rules.save(below(pairs, f"cap-{most}"), [pairs], evenly(most, pairs)) if most else pairs
 
     def translated(self, pairs: str, folder: str, options: str) -> str:
-        command = f"mr-translate --model {dirname(self.teacher)} {options} {self.precision}"
-        return self.sharded(pairs, folder, command, self.teacher, "PRECISION")
+        command, needs = f"mr-translate --model {dirname(self.teacher)}", [self.teacher]
+        if self.pretrained:
+            command, needs = self.pretrained, []
+            if options.startswith("-k"):  # the aligner passes on the corpus's rate
+                command, needs = f"mr-align --model {self.aligner} | {command}", [self.aligner]
+        command += f" {options} {self.precision}"
+        self.after_checks.append(self.sharded(pairs, folder, command, *needs, "PRETRAINED", "PRECISION"))
+        return self.after_checks[-1]
 
     def distilled(self, pairs: str) -> str:
         return self.translated(pairs, "distil", "--beam 5")
@@ -143,8 +155,10 @@ class Study:
 
     ### Models
 
-    def trained(self, folder: str, variable: str, start: str, corpora: list[str], *needs: str) -> str:
+    def trained(self, folder: str, variable: str, start: str, corpora: list[str], *needs: str, last: str = "") -> str:
+        """The options in `last` override those in the variable."""
         trainer = self.given.command(variable, start, "-o --dev" + " -k --seed" * (variable == "STUDENT"))
+        trainer = f"{trainer} {last}".rstrip()
         command = f"{self.given['TRAINER']} {trainer} --dev {self.dev} --overwrite -o {folder} {' '.join(corpora)}"
         return self.rules.add(f"{folder}/config.json", [*corpora, self.dev, *needs, variable], command.lstrip())
 
@@ -247,6 +261,8 @@ class Study:
         trials = {"ENCODER": f"{self.encoder} </dev/null", "FILTER": rf"{self.filter} <<<$'{line}\tmr:bertscore=1'"}
         if any(target.endswith("/scored/pairs.tsv") for target in needed):
             trials["SCORER"] = f"{self.scorer} <<<$'{line}'"
+        if self.pretrained:
+            trials["PRETRAINED"] = f"{self.pretrained} <<<a"
         new = [record for record in self.rules.records if not os.path.exists(record)]
         due = [f"{trial} >/dev/null" for name, trial in trials.items() if self.rules.record(name) in needed & {*new}]
         if due:
@@ -254,7 +270,8 @@ class Study:
             for record in new:
                 self.rules[record].after = ["trials"]
         self.rules[self.aligner].after = [pairs for pairs in self.sets.values() if "results" in needed]
-        self.rules[self.teacher].after = checks if "results" in needed else checks[:1]  # the dev set's
+        for target in self.after_checks:
+            self.rules[target].after = checks if "results" in needed else checks[:1]  # the dev set's
 
 
 def plan(goals: list[str], variables: Variables) -> list[str]:

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from sacrebleu import BLEU
 from sample import sample
-from support import ENVIRONMENT, FIXTURES, ROOT, shell
+from support import ENVIRONMENT, FIXTURES, ROOT, shared, shell
 
 RECIPES = ROOT / "recipes"
 STAGES = f"mr-align --model {FIXTURES}/format1.aligner | mr-chunk --min 2/2,3/3 | mr-reorder --changed --unique"
@@ -209,6 +209,8 @@ def test_bad_input_is_named_and_nothing_counts_as_built(make, tmp_path, argument
         ("FILTER=--score-only", "decides --score-only"),
         ("ENCODER='x --layers two'", "'two' is not"),
         ("ENCODER=./missing", "missing"),
+        ("PRETRAINED='a/b --beam 2'", "decides --beam"),
+        ("SYSTEMS=distil ENCODER= PRETRAINED=./missing", "missing"),
         ("SHARDS=0", "whole number"),
         ("ADDED=0", "above 0"),
         ("SYSTEMS=align+mix-0.0", "no such system"),
@@ -386,6 +388,33 @@ def test_the_paper_profile_trains_the_papers_models(make):
     assert len([line for line in students if "/fixed-8/" in line and " -k 8 " in line]) == 1
     assert [line.split()[-1] for line in plan if "torchrun mr-nat-train" in line] == ["out/train/distil/pairs.tsv"]
     assert all("--allow-repeats" in line for line in plan if "/kept" in line and "mr-filter-bertscore" in line)
+
+
+def test_a_pretrained_teacher_translates_in_place_of_ours(make):
+    teacher = "mr-translate --model a/b --languages en,ja"
+    plan = make(f"-n PROFILE=paper SYSTEMS='distil pseudo' KS=4 PRETRAINED='{teacher[21:]}'").out.split("\n")
+    distil, pseudo = (line for line in plan if "in-shards" in line and "mr-translate" in line)
+    assert f"'{teacher} --beam 5 " in distil and f"'mr-align --model out/aligner | {teacher} -k 4 " in pseudo
+    (ours,) = (line for line in plan if "mr-nmt-train" in line)
+    assert " --steps 1 --dev " in ours and not any("out/teacher" in line for line in plan)
+    assert all("--vocab-from out/vocabulary " in line for line in plan if "mr-waitk-train" in line)
+
+
+@pytest.mark.soak
+def test_a_study_with_t5_as_its_teacher(make, tmp_path):
+    data = shared("data/ende-multi30k")
+    files = (
+        f"TRAIN={data}/dev.tsv DEV=few TEST=few CANDIDATES=8 KS=4 ENCODER= FINE_TUNE=no STUDENT='--size tiny --steps 2'"
+    )
+    shell(f"head -n 20 {data}/test.tsv >few", cwd=tmp_path)
+    make(f"{files} SYSTEMS='distil pseudo' PRETRAINED='google-t5/t5-small --languages en,de'", timeout=3000)
+    for system, options in ("distil", "--beam 5"), ("pseudo-4", "-k 4"):
+        command = (
+            f"mr-align --model aligner train/cap-8/pairs.tsv | mr-translate --model t5-small --languages de {options}"
+        )
+        expected = shell(f"{command} --precision auto | cut -f2", cwd=tmp_path / "out").out
+        assert shell(f"cut -f2 out/train/cap-8/{system}/pairs.tsv", cwd=tmp_path).out == expected
+    assert "`pseudo`" in (tmp_path / "out/test/results.md").read_text()
 
 
 def test_no_pin_reaches_both_commands(make):
