@@ -38,6 +38,13 @@ class _Refine(Filter):
     def check_usage(self, given: dict[str, Any]) -> None:
         if len(set(given["prefixes"])) < len(given["prefixes"]):
             raise click.UsageError("a setting is given twice")
+        context = click.get_current_context()
+        for option in self.params:
+            if context.get_parameter_source(str(option.name)) == ParameterSource.COMMANDLINE:
+                if given["llm"] is None and str(option.name).startswith("llm_"):
+                    raise click.UsageError(f"{option.opts[0]} needs --llm URL; there is no default server")
+                if given["llm"] is not None and option.name in _LEVENSHTEIN_ONLY:
+                    raise click.UsageError(f"{option.opts[0]} is for the Levenshtein model, which --llm replaces")
         if given["llm"] is not None and not given["llm_model"]:
             raise click.UsageError("--llm needs --llm-model, the name under which the server offers its model")
 
@@ -131,13 +138,7 @@ def main(files: list[str], llm: str | None, **given: Any) -> None:
       mr-refine --alpha 0.25 --prefix fixed,free --device cuda reordered.tsv
       mr-refine --llm http://localhost:8000/v1 --llm-model NAME reordered.tsv
     """
-    context, chat = click.get_current_context(), {name: given.pop(name) for name in list(given) if "llm_" in name}
-    for option in context.command.params:
-        if context.get_parameter_source(str(option.name)) != ParameterSource.DEFAULT:
-            if llm is None and option.name in chat:
-                raise click.UsageError(f"{option.opts[0]} needs --llm URL; there is no default server")
-            if llm is not None and option.name in _LEVENSHTEIN_ONLY:
-                raise click.UsageError(f"{option.opts[0]} is for the Levenshtein model, which --llm replaces")
+    chat = {name: given.pop(name) for name in list(given) if name.startswith("llm_")}
     if llm is None:
         _with_levenshtein_model(read_input(files), **given)
     else:

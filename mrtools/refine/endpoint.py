@@ -77,7 +77,8 @@ class Endpoint:
                 raise
 
     def _fetch(self, request: Request) -> Answer | None:
-        self._connect()
+        if self._models is None:
+            self._connect()
         while True:
             left_out = self._left_out
             try:
@@ -85,7 +86,7 @@ class Endpoint:
             except _Failure as failure:
                 if 300 <= failure.status < 500 and failure.status not in (*_BAD_REQUEST, 408):
                     raise self._stop(failure) from None
-                self._check_server()
+                self._check_server(left_out)
                 if left_out == self._left_out:
                     self._count_unanswered(failure)
                     return None
@@ -96,19 +97,21 @@ class Endpoint:
             if self._fatal:
                 raise self._fatal
             if self._models is None:
-                self._models = []
+                models = []
                 options: Any = {"headers": self._headers, "max_retries": 0, "timeout": 3 * _CONNECT_SECONDS}
                 try:
                     with suppress(openai.APIStatusError, ValueError, LookupError, TypeError):
                         listing = json.loads(self._client.get("/models", cast_to=bytes, options=options))
-                        self._models = [str(model["id"]) for model in listing["data"]]
+                        models = [str(model["id"]) for model in listing["data"]]
                 except openai.APIConnectionError as error:
                     raise self._stop(_Failure(f"cannot connect: {error.__cause__ or error}")) from None
+                self._models = models
 
-    def _check_server(self) -> None:
+    def _check_server(self, left_out: frozenset[str]) -> None:
         """Tell a bad line from a bad server or setting by the probe, and leave out any parameter that it refuses."""
         with self._lock:
-            left_out = self._left_out
+            if left_out != self._left_out:  # another request has found the cause
+                return
             while not self._fatal:
                 try:
                     self._post(self.probe, left_out, min(self.retries, 3))

@@ -8,8 +8,11 @@ from mrtools.refine.answers import Answer
 from mrtools.refine.endpoint import Endpoint
 from mrtools.refine.prompt import read_chunks, request_for
 from mrtools.refine.rewriting import NaturalText
+from mrtools.runtime.notices import notify_once
 from mrtools.stream.block import MAX_TOKENS
 from mrtools.text.pair import Pair
+
+_WATCHED = 20
 
 
 class LanguageModelRefiner:
@@ -18,6 +21,7 @@ class LanguageModelRefiner:
     def __init__(self, endpoint: Endpoint, requests: int, changes_content: Callable[[str, str], bool] | None) -> None:
         """`changes_content` is the filter's test of a candidate and its reference. Without it, content may change."""
         self.endpoint, self.changes_content, self._pool = endpoint, changes_content, ThreadPoolExecutor(requests)
+        self._first_faults: list[str] = []
 
     def refine(self, pairs: Sequence[Pair]) -> list[Pair]:
         """Several threads may call this, and share the requests. A draft that stays is tagged `unrefined`."""
@@ -31,7 +35,17 @@ class LanguageModelRefiner:
         for sources, draft, answer in jobs:
             result = self._apply(sources, draft, answer.result())
             refined.append(draft.pair.with_tags(unrefined=result) if isinstance(result, str) else result)
+            self._watch(refined[-1].tags.get("unrefined", ""))
         return refined
+
+    def _watch(self, fault: str) -> None:
+        """A run in which no answer is usable should not be noticed only when it has been paid for."""
+        if len(faults := self._first_faults) < _WATCHED:
+            faults.append(fault)
+            if len(faults) >= _WATCHED and all(faults):
+                usual = max(faults, key=faults.count)
+                advice = "; a model that reasons needs --llm-option max_tokens=null" * (usual == "cut-off")
+                notify_once(f"none of the first {_WATCHED} answers could be used, mostly as {usual}{advice}")
 
     def _apply(self, sources: list[str], draft: NaturalText, answer: Answer | None) -> Pair | str:
         """The refined pair, or why there is none."""
