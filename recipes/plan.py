@@ -87,7 +87,8 @@ class Study:
                 return [self.distilled(self.capped(pairs))]
             case "" if found := re.fullmatch(f"pseudo(?:-({WHOLE}))?", part):
                 k = found[1] or k
-                return [self.kept(self.translated(self.capped(pairs), f"pseudo-{k}", f"-k {k}"))]
+                translated = self.translated(self.capped(pairs), f"pseudo-{k}", f"-k {k}")
+                return [self.kept(translated, options=" --allow-content-changes")]  # a translation has its own words
             case "" | "distil" if found := re.fullmatch(f"align(?:-({WHOLE}))?", part):
                 sizes = found[1] or "2/2,2/3,3/2,3/3"
                 return [self.reordered(pairs, part, f"--min {sizes}", " --changed --unique")]
@@ -142,10 +143,10 @@ class Study:
             folder, needs = f"{folder}-{alpha}-{k}", [*needs, model]
         return self.sharded(pairs, folder, f"{command} {self.precision}", *needs)
 
-    def kept(self, pairs: str, prefix: str = "") -> str:
+    def kept(self, pairs: str, prefix: str = "", options: str = "") -> str:
         scored = self.sharded(pairs, "scored", f"{self.scorer} {self.precision}", "SCORER", "PRECISION")
         if not prefix:
-            return self.rules.save(below(scored, "kept"), [scored, "FILTER"], f"{self.filter} {scored}")
+            return self.rules.save(below(scored, "kept"), [scored, "FILTER"], f"{self.filter}{options} {scored}")
         command = rf"awk '/\tmr:variant=([^\t]*,)?{prefix}(\t|$)/' {scored} | {self.filter}"
         return self.rules.save(below(scored, f"kept-{prefix}"), [scored, "FILTER"], command)
 

@@ -417,6 +417,15 @@ def test_a_study_with_t5_as_its_teacher(make, tmp_path):
     assert "`pseudo`" in (tmp_path / "out/test/results.md").read_text()
 
 
+def test_pseudo_references_may_have_other_words_than_the_reference(make):
+    plan = make("-n SYSTEMS='pseudo align+nat-fixed' corpora").out.split("\n")
+    selections = (line for line in plan if line.startswith("mr-filter-bertscore") and "/kept/" in line)
+    assert {("/pseudo-4/" in line, "--allow-content-changes" in line) for line in selections} == {
+        (True,) * 2,
+        (False,) * 2,
+    }
+
+
 def test_no_pin_reaches_both_commands(make):
     (line,) = (line for line in make("-n SYSTEMS=align NO_PIN=yes corpora").out.split("\n") if "mr-chunk" in line)
     assert [stage.split()[0] for stage in line.split(" | ") if "--no-pin" in stage] == ["mr-chunk", "mr-reorder"]
