@@ -239,7 +239,7 @@ def test_unknown_text_survives_any_editing(toy):
 
 
 def test_a_faithful_refiner_edits_only_before_a_seam():
-    words = "彼 は 読んだ 本 を 庭 で 友達 と 一緒 に 、 静か に 。".split()
+    words = ["彼", "は", "読んだ", "本", "を", "庭", "で", "友達", "と", "一緒", "に", "、", "静か", "に", "。"]
     vocabulary = Vocabulary(dictionary="".join(f"{word}\n" for word in dict.fromkeys(words)).encode())
     draft, (comma,) = SplitWords(vocabulary, words), vocabulary.split("、")
 
