@@ -17,11 +17,13 @@ from harness import HERE, run
 from language_model import language_model
 from phrases import phrases
 from refinement import latencies, mending, refinement, refining
+from simultaneous import live, units
 from translation import decoding, learning, training
 
 _PARTS = speed, quality, fit, phrases
 _PARTS += language_model, filters, startup, raw, scale, measures, truth, training, learning, decoding
 _PARTS += adequacy, latencies, mending, refinement, refining, corpus_commands, neural_commands, cores, gpu
+_PARTS += units, live
 PARTS: dict[str, Callable[[Path], None]] = {part.__name__: part for part in _PARTS}
 
 

@@ -42,7 +42,7 @@ class TrainingCommand(Filter):
 unit = click.option(
     "--unit",
     type=click.Choice(["word", "piece"]),
-    help="What k and the rate count: words, or subwords as in the paper. By default word, or that of --init.",
+    help="What k and the rate count; the paper counts subwords (piece). By default word, or the fine-tuned model's.",
 )
 
 
