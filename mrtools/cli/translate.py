@@ -38,6 +38,12 @@ from mrtools.stream.files import Batch
     help="The source words to wait for, or subwords if the model counts those. By default the model's.",
 )
 @click.option("--rate", type=options.RATE, metavar="R", help="Target words per source word. By default the model's.")
+@click.option(
+    "--policy",
+    type=click.Choice(["wait-k", "adaptive"]),
+    default="wait-k",
+    help="When to write. adaptive waits longer where that helps, and its lag is about k on average.",
+)
 @click.option("--beam", type=click.IntRange(1, 100), default=1, metavar="N", help="Above 1, search whole sentences.")
 @click.option("--live", is_flag=True, help="Read words as they come, and print each translated word at once.")
 @click.option("--json", "as_json", is_flag=True, help="With --live, print each read and write as a line of JSON.")
@@ -51,6 +57,7 @@ def main(
     languages: list[str] | None,
     ks: list[float] | None,
     rate: Fraction | None,
+    policy: Any,
     beam: int,
     live: bool,
     as_json: bool,
@@ -76,7 +83,7 @@ def main(
     Examples:
       paste test.en test.ja | mr-translate -k 4 | mr-score
       mr-translate -k 2,4,6,8 test.tsv | mr-score --plot curve.svg
-      mr-translate --live -k 3
+      mr-translate --live -k 3 --policy adaptive
       mr-translate --model models/nmt --beam 5 train.tsv | cut -f1,2 > distilled.tsv
       mr-translate --model google-t5/t5-small --languages en,de --beam 5 train.tsv
     """
@@ -86,6 +93,8 @@ def main(
         raise click.UsageError("-k inf reads the whole sentence first, so it takes no --rate")
     if live and (beam > 1 or len(ks or ()) > 1):
         raise click.UsageError("--live writes one translation as it reads, so it takes one k and no --beam")
+    if policy == "adaptive" and (beam > 1 or ks == [inf]):
+        raise click.UsageError("--beam and -k inf read the whole sentence first, so they take no --policy")
     if as_json and not live:
         raise click.UsageError("--json prints the events of --live; give that too")
     if languages and (len(languages) > 2 or not folder):
@@ -95,6 +104,8 @@ def main(
             raise click.UsageError(
                 "--live needs a model of ours; a pretrained one translates whole lines, also with -k"
             )
+        if policy == "adaptive":
+            raise click.UsageError("--policy adaptive needs a model of mr-waitk-train")
         if rate and not ks:
             raise click.UsageError("without -k, a pretrained model reads the whole sentence first, and takes no --rate")
     elif languages:
@@ -117,7 +128,7 @@ def main(
     folder = folder or next((path for path in usual if path.is_dir()), usual[0])
     model = storage.load(folder, choose_device(device, threads), kinds, precision)
     waits = [None] if beam > 1 else [model.choose_k(k) for k in ks] if ks else [model.k]
-    translators = {f"k={k or 'inf'}": Translator(model, k, beam, rate) for k in waits}
+    translators = {f"k={k or 'inf'}": Translator(model, k, beam, rate, policy) for k in waits}
     if live:
         tally = run_live(next(iter(translators.values())), opened, as_json, stop=on_error == "stop")
     else:

@@ -17,9 +17,10 @@ from mrtools.runtime.notices import escape_controls
 
 class WaitkAgent(TextToTextAgent):  # type: ignore[misc]
     def __init__(self, args: Namespace) -> None:
+        policy = vars(args).get("policy", "wait-k")
         try:
             model = storage.load(args.model, choose_device(args.device), ("waitk", "nmt"))
-            self.translator = Translator(model, model.choose_k(args.k), rate=args.rate)
+            self.translator = Translator(model, model.choose_k(args.k), rate=args.rate, policy=policy)
         except (DataError, ValueError) as error:
             raise SystemExit(escape_controls(str(error))) from error
         super().__init__(args)
@@ -29,6 +30,7 @@ class WaitkAgent(TextToTextAgent):  # type: ignore[misc]
         parser.add_argument("--model", type=Path, default="models/waitk", help="the model's folder")
         parser.add_argument("-k", type=float, help="as in mr-translate")
         parser.add_argument("--rate", type=Fraction, help="as in mr-translate")
+        parser.add_argument("--policy", choices=["wait-k", "adaptive"], default="wait-k", help="as in mr-translate")
 
     def reset(self) -> None:
         super().reset()

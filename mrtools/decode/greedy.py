@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from mrtools.decode.logits import STILL_GOING, banned_token_bias, best, longest_output
-from mrtools.decode.policy import Hypothesis, Policy
+from mrtools.decode.policy import Hypothesis, Policy, Scores
 from mrtools.models.linear import linear
 from mrtools.models.model import Model
 from mrtools.models.symbols import EOS, MAX_SUBWORDS, pad
@@ -22,7 +22,7 @@ class Source(NamedTuple):
 
 
 class Greedy:
-    """A model that would end the sentence while source is left reads one more unit instead, and stays ahead.
+    """A model that would end the sentence while source is left reads one more unit instead.
 
     A model that counts words commits one as soon as its best next subword opens another. Only then does it read on,
     and choose that subword again.
@@ -52,12 +52,23 @@ class Greedy:
             hypotheses = [hypothesis for hypothesis, _ in rows]
             states = self._decoder.step([hypothesis.subwords for hypothesis in hypotheses], visible)
             logits = linear(states, self.model.network.output, self._banned)
-            choices = zip(self._choose(hypotheses, logits), self.policy.writes(hypotheses, logits), strict=True)
-            for row, ((hypothesis, source), (subword, writes)) in enumerate(zip(rows, choices, strict=True)):
-                if not hypothesis.finished:
-                    if not self._take(hypothesis, source, subword, writes, visible[row], complete):
-                        return
+            chosen = dict(enumerate(self._choose(hypotheses, logits)))
+            starting = {}
+            for row, (hypothesis, source) in enumerate(rows):
+                seen = visible[row]
+                if hypothesis.finished:
+                    del chosen[row]
+                elif self._commit(hypothesis, chosen[row], min(seen, len(source.subwords))):
                     visible[row] = self._visible(hypothesis, source)
+                    if visible[row] > seen:
+                        del chosen[row]
+                    elif not complete or seen < len(source.subwords):
+                        starting[row] = hypothesis
+            waiting = self.policy.waiting(starting, Scores(logits, states, self._decoder.memory, visible))
+            for row, subword in chosen.items():
+                if not self._take(*rows[row], EOS if row in waiting else subword, visible[row], complete):
+                    return
+                visible[row] = self._visible(*rows[row])
 
     def _visible(self, hypothesis: Hypothesis, source: Source) -> int:
         """In subwords, of which </s> is the last."""
@@ -73,23 +84,25 @@ class Greedy:
                 subwords[row] = int(logits[row].where(self._units.opening.to(logits.device), -math.inf).argmax())
         return subwords
 
-    def _take(
-        self, hypothesis: Hypothesis, source: Source, subword: int, writes: bool, seen: int, complete: bool
-    ) -> bool:
-        """Returns False if what to do depends on whether the source ends here, which is not known yet."""
-        units, written, read = self._units, hypothesis.subwords, min(seen, len(source.subwords))
-        if units.opens[subword] and written and not units.closes[written[-1]] and not hypothesis.committed:
+    def _commit(self, hypothesis: Hypothesis, subword: int, read: int) -> bool:
+        """Returns whether `subword` starts a unit. If so, the word before it is finished."""
+        if not hypothesis.subwords or hypothesis.committed or self._units.closes[hypothesis.subwords[-1]]:
+            return True
+        if self._units.opens[subword]:
             hypothesis.reads.append(read)
             hypothesis.units += 1
-            if self._visible(hypothesis, source) > seen:
-                return True
-        more = read < len(source.subwords)
-        if subword != EOS and (writes or (complete and not more)) and len(written) < longest_output(read, self.rate):
+        return hypothesis.committed
+
+    def _take(self, hypothesis: Hypothesis, source: Source, subword: int, seen: int, complete: bool) -> bool:
+        """Returns False if what to do depends on whether the source ends here, which is not known yet."""
+        read = min(seen, len(source.subwords))
+        if subword != EOS and len(hypothesis.subwords) < longest_output(read, self.rate):
             if not hypothesis.committed:
                 hypothesis.reads.append(read)
-            written.append(subword)
-            hypothesis.units += units.closes[subword]
-        elif more:
+            hypothesis.subwords.append(subword)
+            hypothesis.units += self._units.closes[subword]
+        elif read < len(source.subwords):
+            hypothesis.wanted = self.policy.reads(hypothesis) + 1
             hypothesis.ahead += 1
         elif complete:
             if not hypothesis.committed:

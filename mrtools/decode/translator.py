@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from mrtools.decode.beam import beam_search
 from mrtools.decode.greedy import Greedy, Source
 from mrtools.decode.logits import BATCH_CHANNELS
-from mrtools.decode.policy import Hypothesis, Policy, WaitK
+from mrtools.decode.policy import Adaptive, Hypothesis, Policy, WaitK
 from mrtools.errors import DataError
 from mrtools.models.devices import side_by_side
 from mrtools.models.input_checks import warn_of_mismatch
@@ -34,15 +34,19 @@ class Translator:
     k: int | None = None  # in the model's unit; None reads the whole sentence first
     beam: int = 1
     rate: Fraction | None = None  # by default the model's
-    policy: Policy | None = None  # by default wait-k, at `k` and `rate`
+    policy: Policy | Literal["wait-k", "adaptive"] = "wait-k"  # those two go by `k` and `rate`
 
     def __post_init__(self) -> None:
-        if self.beam > 1 and (self.k is not None or self.policy):
+        if self.beam > 1 and (self.k is not None or self.policy != "wait-k"):
             raise ValueError("beam search needs the whole sentence")
         if self.model.kind == "nat":
             raise ValueError("a model of mr-nat-train refines translations, and cannot make them")
         if self.beam < 1 or (self.k is not None and self.k < 1) or (self.rate is not None and self.rate <= 0):
             raise ValueError("k and the beam must be at least 1, and the rate above 0")
+        if isinstance(self.policy, str) and self.policy not in ("wait-k", "adaptive"):
+            raise ValueError(f"the policy is wait-k or adaptive, not {self.policy!r}")
+        if self.policy == "adaptive" and not self.model.gain_head:
+            raise DataError("the model has no adaptive policy; fine-tune it with mr-waitk-train --init to add one")
         self._sampled = False  # whether some input has been compared with what the model learnt from
 
     def translate(self, sentences: Iterable[Sequence[str]]) -> list[Translation | None]:
@@ -111,8 +115,10 @@ class Translator:
         return source
 
     def start(self, sentences: int) -> Greedy:
-        rate = self.rate or self.model.rate
-        return Greedy(self.model, self.policy or WaitK(self.k, rate), rate, sentences)
+        rate, head, policy = self.rate or self.model.rate, self.model.gain_head, self.policy
+        if isinstance(policy, str):
+            policy = Adaptive(head, self.k, rate) if policy == "adaptive" and head and self.k else WaitK(self.k, rate)
+        return Greedy(self.model, policy, rate, sentences)
 
     def _search(self, sources: list[Source]) -> list[Hypothesis]:
         if self.beam > 1:

@@ -6,6 +6,7 @@ from functools import cached_property
 from math import inf
 from typing import Literal
 
+from mrtools.models.gain import GainHead
 from mrtools.models.levenshtein import Levenshtein
 from mrtools.models.transformer import Architecture, Transformer
 from mrtools.models.units import Unit, Units
@@ -27,6 +28,7 @@ class Model:
     delete_margin: float = 0.0  # by how much a subword's score for deleting must pass that for keeping
     unit: Unit = "piece"  # what k and the rate count
     subword_rate: Fraction | None = None  # of a model that counts words
+    gain_head: GainHead | None = None  # for the adaptive policy
 
     @property
     def length_ratio(self) -> Fraction:

@@ -16,6 +16,7 @@ from torch import Tensor
 
 from mrtools.errors import DataError
 from mrtools.models.devices import CPU, choose_precision
+from mrtools.models.gain import GainHead
 from mrtools.models.model import Kind, Model, build
 from mrtools.models.transformer import Architecture, Stack
 from mrtools.models.units import Unit
@@ -26,6 +27,7 @@ from mrtools.text.preparation import Form
 FORMAT = 3
 CONFIG, WEIGHTS, WORKSPACE = "config.json", "weights.safetensors", "training"
 _VERSION, _LOCAL_BIAS = "mrtools_model_format", "neighbourly"  # keys in the config
+_HEAD = "gain_head."  # before the names of its weights
 _SIDES, _SUFFIXES = ("source", "target"), {"spm": "spm", "bpe": "bpe", "dictionary": "dict"}
 _VOCABULARIES = [f"{side}.{suffix}" for side in _SIDES for suffix in _SUFFIXES.values()]
 _HOLE = 1 << 16  # bytes. A padding row or a bias that is rightly zero is far shorter.
@@ -64,7 +66,8 @@ def _vocabularies(model: Model) -> dict[str, bytes]:
 def save(model: Model, folder: Path, overwrite: bool = True) -> None:
     check_destination(folder, overwrite, names := file_names(model))
     vocabularies = _vocabularies(model)
-    files = vocabularies | {WEIGHTS: to_bytes(model.network.state_dict())}
+    head = model.gain_head.state_dict(prefix=_HEAD) if model.gain_head else {}
+    files = vocabularies | {WEIGHTS: to_bytes(model.network.state_dict() | head)}
     config = {
         _VERSION: FORMAT,
         "kind": model.kind,
@@ -117,6 +120,8 @@ def load(
         wanted = " or ".join(f"mr-{kind}-train" for kind in kinds)
         raise DataError(f"{folder}: a model of mr-{model.kind}-train, but this needs one of {wanted}")
     model.network.to(device, choose_precision(precision, device, model.network.architecture.width))
+    if model.gain_head:
+        model.gain_head.to(device)
     return model
 
 
@@ -169,7 +174,11 @@ def _assemble(folder: Path, config: dict[str, Any]) -> Model:
         raise ValueError("its vocabularies do not fit its weights")
     source.encode(["a"]), target.encode(["a"])  # reads the subword models now, not at the first line
     network = build(config["kind"], architecture)
-    network.load_state_dict({name: weight.float() for name, weight in weights.items()}, assign=True)
+    own = {name: weight.float() for name, weight in weights.items()}
+    head_weights = {name.removeprefix(_HEAD): own.pop(name) for name in weights if name.startswith(_HEAD)}
+    network.load_state_dict(own, assign=True)
+    if head := GainHead(architecture.width) if head_weights else None:
+        head.load_state_dict(head_weights, assign=True)
     if not all(weight.sum().isfinite() for weight in weights.values()):
         raise ValueError("a weight is not a number")
     if config[_VERSION] == 1:  # which says only whether we split a side
@@ -178,7 +187,7 @@ def _assemble(folder: Path, config: dict[str, Any]) -> Model:
     source_form, target_form = map(Form, config["forms"])
     margin = float(config["delete_margin"])
     forms = source_form, target_form
-    return Model(config["kind"], network, source, target, forms, rate, k, margin, unit, subword_rate)
+    return Model(config["kind"], network, source, target, forms, rate, k, margin, unit, subword_rate, head)
 
 
 def _fraction(text: str) -> Fraction:

@@ -117,8 +117,12 @@ class Trainer:
         settings: dict[str, Any],
         progress: Progress = no_progress,
         fine_tuning: bool = False,
+        complete: Callable[[Model], Model] | None = None,
     ) -> Outcome:
-        """To the last step, or until the dev BLEU stalls. The main process has the `workspace`."""
+        """To the last step, or until the dev BLEU stalls. The main process has the `workspace`.
+
+        `complete` adds to the best model before that is put in place.
+        """
         plan, tensors = self.plan, self.optimiser.state
         score_dev = _dev_scorer(self.task) if workspace else None
         start_bleu = score_dev() if score_dev and fine_tuning else None  # before a checkpoint replaces the weights
@@ -148,6 +152,10 @@ class Trainer:
             if validating:
                 state = self.distributed.broadcast_object(state)
         if workspace:
+            if complete:
+                best = workspace.load_best()
+                best.network.to(self.distributed.device)
+                workspace.save_best(complete(best))
             workspace.finish()
         unedited = self.task.unedited_dev() if score_dev else None
         unedited_bleu = _bleu(self.task.corpus)(unedited) if unedited else None

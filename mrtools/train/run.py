@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import closing, nullcontext
 from dataclasses import asdict, dataclass, replace
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -22,6 +23,7 @@ from mrtools.train import settings
 from mrtools.train.batches import Batches
 from mrtools.train.corpus import Corpus, read_corpus
 from mrtools.train.distributed import Distributed
+from mrtools.train.gain import with_gain_head
 from mrtools.train.levenshtein_task import DELETE_MARGIN, LevenshteinTask, Noise
 from mrtools.train.loop import Outcome, Task, Trainer
 from mrtools.train.settings import SIZES, Plan, Size
@@ -85,7 +87,11 @@ def train(
             if not differences(saved, _identity(earlier, prepare(earlier, corpus, distributed, start), start)):
                 request = earlier
         trainer = prepare(request, corpus, distributed, start)
-        return corpus, trainer.run(workspace, _identity(request, trainer, start), progress, _same_task(request, start))
+        identity, simultaneous = _identity(request, trainer, start), request.kind == "waitk" and any(request.ks)
+        complete = (
+            partial(with_gain_head, corpus=corpus, plan=trainer.plan, progress=progress) if simultaneous else None
+        )
+        return corpus, trainer.run(workspace, identity, progress, _same_task(request, start), complete)
 
 
 def _identity(request: Request, trainer: Trainer, start: Model | None) -> dict[str, object]:

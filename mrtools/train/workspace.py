@@ -176,6 +176,10 @@ class Workspace:
             self._foreign = False
         storage.save(model, self.folder)
 
+    def load_best(self) -> Model:
+        self._check_folder()
+        return storage.load(self.folder)
+
     def finish(self) -> None:
         """Put the best model in place. Until then an earlier one there stays whole."""
         self._check_folder()

@@ -9,6 +9,7 @@ from random import Random
 import numpy as np
 import pytest
 import torch
+from sacrebleu import corpus_bleu
 from support import FIXTURES, refusal, shell, tag
 
 from mrtools.decode.beam import beam_search
@@ -16,6 +17,7 @@ from mrtools.decode.greedy import Source
 from mrtools.decode.incremental import IncrementalTranslator
 from mrtools.decode.logits import BATCH_CHANNELS, best
 from mrtools.decode.translator import Translator
+from mrtools.measure.latency import latency
 from mrtools.models import storage
 from mrtools.models.symbols import BOS, EOS, PAD, UNK
 from mrtools.models.transformer import causal_mask, padding_mask, prefix_mask
@@ -24,6 +26,7 @@ from mrtools.train.translation_task import TranslationTask
 
 SCHEDULES = [(k, rate) for k in (1, 2, 3, 5, 8) for rate in (Fraction(1), Fraction(1, 2), Fraction(7, 5), Fraction(3))]
 KINDS = ["waitk", "waitk-piece", "nmt", "nmt-piece", "stored"]
+POLICIES = [*((kind, "wait-k") for kind in KINDS), *((kind, "adaptive") for kind in ("waitk", "waitk-piece", "stored"))]
 
 
 def scores(model, source, target, visible=None, banned=True):
@@ -41,19 +44,34 @@ def scores(model, source, target, visible=None, banned=True):
 def model_of(toy, kind):
     """The toy's words are mostly single subwords. Those of the stored model, which counts words, are not."""
     if kind == "stored":
-        return storage.load(FIXTURES / "format3.waitk")
+        return storage.load(FIXTURES / "format3.adaptive")
     model = toy.model(kind.removesuffix("-piece"))
     return replace(model, unit="piece", rate=model.subword_rate, subword_rate=None) if "piece" in kind else model
 
 
-def plain_wait_k(model, words, k, rate):
+def plain_gain(model, source, target, visible):
+    """What the head expects from reading on, at the last position."""
+    source, target = torch.tensor([source]), torch.tensor([[EOS, *target]])
+    with torch.no_grad():
+        memory, mask = model.network.encode(source, True), prefix_mask(torch.tensor([visible]), source.shape[1])
+        state = model.network.decode(target, causal_mask(target), memory, mask)[0, -1]
+        logits = state @ model.network.output.T
+        logits[[*model.target.banned_ids, *[EOS] * (target.shape[1] == 1)]] = -math.inf
+        chances = logits.softmax(0)
+        certainty = [*chances.sort().values[[-1, -2]], torch.special.entr(chances).sum() / 4, chances[EOS]]
+        return model.gain_head(torch.cat([state, memory[-1][1, 0, :, -1].flatten(), torch.stack(certainty)]))[0]
+
+
+def plain_search(model, words, k, rate, policy):
     """The encoder is only ever given what has been read. Returns the subwords, and what was read for each unit."""
     source, in_words = model.source.encode(words), model.unit == "word"
     units = [model.source.split(word) for word in words] if in_words else [[subword] for subword in source]
     opens = torch.tensor([n == EOS or symbol.startswith("▁") for n, symbol in enumerate(model.target.symbols)])
     written, windows, delays, finished, ahead, committed = [], [], [], 0, 0, False
+    count = 0
     while True:
-        count = k + math.floor((finished if in_words else len(written)) / rate) + ahead
+        wait_0 = math.floor((finished if in_words else len(written)) / rate)
+        count = max(count, wait_0 + max(k - 2, 1)) if policy == "adaptive" else k + wait_0 + ahead
         read = sum(map(len, [*units, [EOS]][:count]))
         if model.causal:
             found = scores(model, [*source, EOS][:read], written, [*windows, read])[-1]
@@ -61,37 +79,42 @@ def plain_wait_k(model, words, k, rate):
             found = scores(model, [*source[:read], EOS], written)[-1]
         subword = int((found.where(opens, -math.inf) if committed else found).argmax())
         longest = math.ceil(2 * max(rate, model.subword_rate or model.rate, 1) * min(read, len(source))) + 20
+        waits = policy == "adaptive" and (committed or not written or not in_words) and count < len(units)
+        if waits and (beyond := count - wait_0 - k) < 4:
+            waits = plain_gain(model, source[:read], written, [*windows, read]) >= 0.16 + 0.07 * beyond
+        else:
+            waits = False
         if in_words and written and opens[subword] and not committed:
             finished, committed = finished + 1, True
             delays += [min(count, len(units))] * (len(model.target.decode(written).split()) - len(delays))
-        elif subword != EOS and len(written) < longest:
+        elif subword != EOS and not waits and len(written) < longest:
             written, windows, committed = [*written, subword], [*windows, read], False
             delays += [min(count, len(units))] * (not in_words)
         elif count >= len(units):
             return written, delays + [len(units)] * (in_words and not committed)
         else:
-            ahead += 1
+            ahead, count = ahead + 1, count + 1
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_batched_cached_decoding_equals_the_training_pass_on_what_was_read(toy, kind):
+@pytest.mark.parametrize(("kind", "policy"), POLICIES)
+def test_batched_cached_decoding_equals_the_training_pass_on_what_was_read(toy, kind, policy):
     model, random, ahead = model_of(toy, kind), Random(1), 0
-    for k, rate in SCHEDULES[:: 1 if kind.startswith("waitk") else 3]:
-        sentences, translator = random.sample(toy.sources, 3), Translator(model, k, rate=rate)
+    for k, rate in SCHEDULES[:: 1 if (kind, policy) == ("waitk", "wait-k") else 3]:
+        sentences, translator = random.sample(toy.sources, 3), Translator(model, k, rate=rate, policy=policy)
         search = translator.start(len(sentences))
         search.advance([translator.extend(Source([], []), words) for words in translator.split_sources(sentences)])
         for words, found, result in zip(sentences, search.hypotheses, translator.translate(sentences), strict=True):
-            subwords, delays = plain_wait_k(model, words, k, rate)
+            subwords, delays = plain_search(model, words, k, rate, policy)
             assert found.subwords == subwords
             assert (result.delays if model.unit == "word" else found.reads[:-1]) == delays
             ahead += found.ahead
-    assert ahead, "no sentence tried to end early"
+    assert ahead, "no sentence read on of its own accord"
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("kind", "policy"), POLICIES)
 @pytest.mark.parametrize(("k", "rate"), SCHEDULES[::3])
-def test_unread_words_change_nothing_that_was_written(toy, kind, k, rate):
-    random, translator = Random(k), Translator(model_of(toy, kind), k, rate=rate)
+def test_unread_words_change_nothing_that_was_written(toy, kind, policy, k, rate):
+    random, translator = Random(k), Translator(model_of(toy, kind), k, rate=rate, policy=policy)
     first = [[*words[:-1], "Kyōto"] if number % 2 else words for number, words in enumerate(toy.sources[:12])]
     cuts = [random.randrange(1, len(words)) for words in first]
     second = [words[:cut] + random.choice(toy.sources)[::-1] for words, cut in zip(first, cuts, strict=True)]
@@ -163,7 +186,8 @@ def test_beam_search_equals_a_plain_one(toy, beam):
 
 
 @pytest.mark.parametrize(
-    ("kind", "options"), [*((kind, {"k": 3}) for kind in KINDS), ("waitk", {}), ("waitk", {"beam": 3})]
+    ("kind", "options"),
+    [*((kind, {"k": 3, "policy": policy}) for kind, policy in POLICIES), ("waitk", {}), ("waitk", {"beam": 3})],
 )
 def test_batching_changes_nothing(toy, kind, options):
     translator = Translator(model_of(toy, kind), **options)
@@ -191,9 +215,12 @@ def test_batches_on_threads_of_their_own_change_nothing(toy, monkeypatch):
         torch.set_num_threads(threads)
 
 
-@pytest.mark.parametrize(("kind", "k"), [*((kind, 3) for kind in KINDS), ("waitk", 1), ("waitk", None)])
-def test_word_by_word_gives_the_words_and_delays_of_a_batch(toy, kind, k):
-    translator, sources = Translator(model_of(toy, kind), k), [*toy.sources[:8], ["Kyōto-shi,", "hello"], ["key"]]
+@pytest.mark.parametrize(
+    ("kind", "policy", "k"), [*((*own, 3) for own in POLICIES), ("waitk", "wait-k", 1), ("waitk", "wait-k", None)]
+)
+def test_word_by_word_gives_the_words_and_delays_of_a_batch(toy, kind, policy, k):
+    translator = Translator(model_of(toy, kind), k, policy=policy)
+    sources = [*toy.sources[:8], ["Kyōto-shi,", "hello"], ["key"]]
     for source, expected in zip(sources, translator.translate(sources), strict=True):
         sentence, written = IncrementalTranslator(translator), []
         for read, word in enumerate(source, 1):
@@ -203,16 +230,29 @@ def test_word_by_word_gives_the_words_and_delays_of_a_batch(toy, kind, k):
         assert late.read(source) + late.read([], last=True) == expected.words
 
 
+def test_the_adaptive_policy_beats_wait_k_at_its_latency(toy):
+    model, references = toy.model("waitk"), [line.split("\t")[1].strip() for line in toy.lines[3000:]]
+
+    def measure(k, policy):
+        found = Translator(model, k, policy=policy).translate(toy.sources)
+        triples = zip(found, toy.sources, references, strict=True)
+        lag = np.mean([latency(own.delays, len(source), len(ref.split())).laal for own, source, ref in triples])
+        return lag, corpus_bleu([" ".join(own.words) for own in found], [references], tokenize="none").score
+
+    lag, bleu = measure(3, "adaptive")
+    assert bleu > np.interp(lag, *zip(*(measure(k, "wait-k") for k in range(1, 9)), strict=True)) + 2
+
+
 def test_a_policy_may_go_by_the_scores(toy):
     class Confident:
         def __init__(self, least):
             self.least = least
 
         def reads(self, hypothesis):
-            return 1 + hypothesis.ahead
+            return max(1, hypothesis.wanted)
 
-        def writes(self, hypotheses, logits):
-            return (logits.softmax(1).amax(1) > self.least).tolist()
+        def waiting(self, hypotheses, scores):
+            return [row for row in hypotheses if scores.logits[row].softmax(0).max() <= self.least]
 
     model, sources = toy.model("waitk"), toy.sources[:8]
     bold, never = (Translator(model, policy=Confident(least)).translate(sources) for least in (0.5, 1))
@@ -277,7 +317,9 @@ def test_a_missing_model_says_how_to_train_it(tmp_path):
     assert "mr-nmt-train -o models/nmt" in refusal("mr-translate --beam 5", "a\n", cwd=tmp_path)
 
 
-@pytest.mark.parametrize(("kind", "k"), [("waitk", 2), ("waitk", "inf"), ("nmt", 3), ("waitk-piece", 2)])
+@pytest.mark.parametrize(
+    ("kind", "k"), [("waitk", 2), ("waitk", "inf"), ("nmt", 3), ("waitk-piece", 2), ("waitk", "3 --policy adaptive")]
+)
 def test_simuleval_gets_the_same_text_delays_and_latency(toy, kind, k, tmp_path):
     pytest.importorskip("simuleval")
     storage.save(model_of(toy, kind), tmp_path / "model")

@@ -32,6 +32,11 @@ def test_wrong_models_and_settings_are_refused(translator):
     for name in "k", "beam", "rate":
         with pytest.raises(ValueError, match="at least 1"):
             Translator(translator.model, **{name: 0})
+    with pytest.raises(ValueError, match="wait-k or adaptive"):
+        Translator(translator.model, policy="eager")
+    with pytest.raises(DataError, match="no adaptive policy; fine-tune"):
+        Translator(translator.model, 3, policy="adaptive")
+    assert "no --policy" in " ".join(shell("mr-translate -k inf --policy adaptive", "a\n", 2).messages)
     assert "takes no --rate" in " ".join(shell("mr-translate -k inf --rate 2", "a\n", 2).messages)
 
 

@@ -42,12 +42,13 @@ def events_of(translator, data, sizes, **options):
 
 
 @pytest.mark.parametrize("sizes", [[1], [1, 3, 9, 40], [1 << 20]])
-@pytest.mark.parametrize("name", ["format3.waitk", "format2.waitk", "format1.nmt", "unspaced"])
+@pytest.mark.parametrize("name", ["format3.waitk", "format2.waitk", "format1.nmt", "format3.adaptive", "unspaced"])
 def test_the_text_is_that_of_a_batch_however_the_bytes_arrive(name, sizes, caplog):
     model, sources = storage.load(MODEL if name == "unspaced" else FIXTURES / name), [row[0] for row in STORED[:4]]
     if name == "unspaced":
         model, sources = replace(model, forms=(Form.SPLIT, Form.SPLIT)), JAPANESE
-    translator, sources = Translator(model, 2), [*sources, "", "  my  Kyōto farmer "]
+    translator = Translator(model, 2, policy="adaptive" if model.gain_head else "wait-k")
+    sources = [*sources, "", "  my  Kyōto farmer "]
     expected = translator.translate_pairs(map(Pair, sources))
     ends = ["\r\n", "\ta reference\n", *["\n"] * (len(sources) - 3), ""]
     events = events_of(translator, ("\ufeff" + "".join(map(str.__add__, sources, ends))).encode(), sizes)

@@ -13,6 +13,7 @@ STORED = {
     "format1.refined.tsv": "mr-cut source,ref | mr-refine --allow-content-changes --nat format1.nat",
     "format2.translations.tsv": "cut -f1 | mr-translate --model format2.waitk",
     "format3.translations.tsv": "cut -f1 | mr-translate --model format3.waitk",
+    "format3.adaptive.tsv": "cut -f1 | mr-translate --model format3.adaptive -k 3 --policy adaptive",
 }
 
 

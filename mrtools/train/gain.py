@@ -1,0 +1,85 @@
+"""Fitting the adaptive policy's head to a finished wait-k model, whose own weights stay as they are."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.optim.adam import adam
+
+from mrtools.models.gain import GainHead, features
+from mrtools.models.linear import linear
+from mrtools.models.model import Model
+from mrtools.models.symbols import EOS, PAD, POSITIONS, by_length, pad
+from mrtools.models.transformer import causal_mask, padding_mask, prefix_mask
+from mrtools.runtime.notices import Progress, no_progress
+from mrtools.stream.column import Ints
+from mrtools.train.corpus import Corpus
+from mrtools.train.settings import Plan
+from mrtools.waitk import window
+
+_MOST_TOKENS, _SHARE_OF_RUN = 250_000, 0.25  # target subwords to learn from
+_LAGS = (1, 4), (4, 8)  # each pair is read at one lag from each range
+_LOGITS_AT_ONCE = 1 << 23
+_EPOCHS, _BATCH, _LEARNING_RATE, _DROPOUT = 5, 256, 0.003, 0.2
+_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
+_ADAM |= {"weight_decay": 0.05, "decoupled_weight_decay": True, "fused": True}
+
+
+def with_gain_head(model: Model, corpus: Corpus, plan: Plan, progress: Progress = no_progress) -> Model:
+    torch.manual_seed(plan.seed)
+    pairs = np.random.default_rng(plan.seed).permutation(len(corpus))[:_MOST_TOKENS]
+    lengths = corpus.lengths[pairs] + 1
+    tokens = min(_MOST_TOKENS, _SHARE_OF_RUN * plan.steps * plan.batch_tokens)
+    sizes = lengths.max(axis=1)[: np.searchsorted(lengths[:, 1].cumsum(), tokens) + 1].tolist()
+    batches = list(by_length(sizes, _LOGITS_AT_ONCE // len(model.target)))
+    steps = progress(batches, "training the adaptive policy", len(batches))
+    examples = (own for batch in steps for own in _examples(model, corpus, pairs[batch]))
+    inputs, labels = map(torch.cat, zip(*examples, strict=True))
+    return replace(model, gain_head=_fit(GainHead(model.network.architecture.width), inputs, labels))
+
+
+@torch.no_grad()
+def _examples(model: Model, corpus: Corpus, pairs: Ints) -> Iterator[tuple[Tensor, Tensor]]:
+    """Wherever a unit starts while source is unread: the head's input, and what the rest of the source changes."""
+    network, device = model.network, model.network.device
+    source = pad([[*subwords, EOS] for subwords in corpus.side(pairs, 0)])
+    target = pad([[EOS, *subwords, EOS] for subwords in corpus.side(pairs, 1)])
+    written, labels = target[:, :-1].to(device), target[:, 1:]
+    units = model.target_units.finished(labels)[1]
+    starts = (units.diff(dim=1, prepend=units[:, :1] - 1) > 0) & (labels != PAD)
+    memory, mask = network.encode(source.to(device), True), causal_mask(written)
+    whole = network.decode(written, mask, memory, padding_mask(source).to(device))
+    wait_0 = torch.tensor(window(0, model.rate, POSITIONS, POSITIONS))[units]
+    for least, most in _LAGS:
+        visible = model.source_units.subwords_in(source, wait_0 + torch.randint(least, most, (len(pairs), 1)))
+        rows, at = (starts & (visible < (source != PAD).sum(1, keepdim=True) - 1)).nonzero().T
+        states = network.decode(written, mask, memory, prefix_mask(visible, source.shape[1]).to(device))[rows, at]
+        now, later = (linear(own, network.output).log_softmax(1) for own in (states, whole[rows, at]))
+        right = labels[rows, at, None].to(device)
+        gain = (later.gather(1, right).exp() - now.gather(1, right).exp())[:, 0]
+        divergence = (later.exp() * (later - now)).sum(1).clamp(min=0)
+        found = features(states, now, memory, rows, visible[rows, at])
+        yield found.cpu(), torch.stack([gain, 1 - (-divergence).exp()], 1).cpu()
+
+
+def _fit(head: GainHead, inputs: Tensor, labels: Tensor) -> GainHead:
+    for layer in head.hidden, head.out:
+        torch.nn.init.normal_(layer.weight, 0, (3 * layer.weight.shape[1]) ** -0.5)
+    batches = [batch for _ in range(_EPOCHS) for batch in torch.randperm(len(inputs)).split(_BATCH) if len(batch)]
+    # The function, since the optimiser's class takes seconds to import torch's compiler.
+    weights: list[Tensor] = list(head.parameters())
+    means, squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
+    counts = [torch.zeros(()) for _ in weights]
+    for step, batch in enumerate(batches):
+        gain, moved = head(inputs[batch], _DROPOUT).T
+        loss = 4 * functional.mse_loss(gain, labels[batch, 0])
+        loss = loss + functional.binary_cross_entropy_with_logits(moved, labels[batch, 1])
+        gradients = list(torch.autograd.grad(loss, weights))
+        rate = _LEARNING_RATE * min(5 * (step + 1) / len(batches), 1 - step / len(batches))
+        with torch.no_grad():
+            adam(weights, gradients, means, squares, [], counts, lr=rate, **_ADAM)
+    return head
