@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.optim.adam import adam
 
+from mrtools.models.devices import CPU
 from mrtools.models.gain import GainHead, features
 from mrtools.models.linear import linear
 from mrtools.models.model import Model
@@ -29,7 +30,10 @@ _ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": F
 _ADAM |= {"weight_decay": 0.05, "decoupled_weight_decay": True, "fused": True}
 
 
-def with_gain_head(model: Model, corpus: Corpus, plan: Plan, progress: Progress = no_progress) -> Model:
+def with_gain_head(
+    model: Model, corpus: Corpus, plan: Plan, device: torch.device = CPU, progress: Progress = no_progress
+) -> Model:
+    model.network.to(device)
     torch.manual_seed(plan.seed)
     pairs = np.random.default_rng(plan.seed).permutation(len(corpus))[:_MOST_TOKENS]
     lengths = corpus.lengths[pairs] + 1

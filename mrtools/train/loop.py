@@ -152,11 +152,7 @@ class Trainer:
             if validating:
                 state = self.distributed.broadcast_object(state)
         if workspace:
-            if complete:
-                best = workspace.load_best()
-                best.network.to(self.distributed.device)
-                workspace.save_best(complete(best))
-            workspace.finish()
+            workspace.finish(complete)
         unedited = self.task.unedited_dev() if score_dev else None
         unedited_bleu = _bleu(self.task.corpus)(unedited) if unedited else None
         return Outcome(**asdict(state), start_bleu=start_bleu, unedited_bleu=unedited_bleu)

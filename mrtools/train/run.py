@@ -88,9 +88,10 @@ def train(
                 request = earlier
         trainer = prepare(request, corpus, distributed, start)
         identity, simultaneous = _identity(request, trainer, start), request.kind == "waitk" and any(request.ks)
-        complete = (
-            partial(with_gain_head, corpus=corpus, plan=trainer.plan, progress=progress) if simultaneous else None
+        add_head = partial(
+            with_gain_head, corpus=corpus, plan=trainer.plan, device=distributed.device, progress=progress
         )
+        complete = add_head if simultaneous else None
         return corpus, trainer.run(workspace, identity, progress, _same_task(request, start), complete)
 
 

@@ -8,7 +8,7 @@ import fcntl
 import json
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -176,16 +176,14 @@ class Workspace:
             self._foreign = False
         storage.save(model, self.folder)
 
-    def load_best(self) -> Model:
+    def finish(self, complete: Callable[[Model], Model] | None = None) -> None:
+        """Put the best model in place, with what `complete` adds to it. Until then an earlier one there stays whole."""
         self._check_folder()
-        return storage.load(self.folder)
-
-    def finish(self) -> None:
-        """Put the best model in place. Until then an earlier one there stays whole."""
-        self._check_folder()
+        best = storage.load(self.folder)
+        best = complete(best) if complete else best
         self._check_destination()
         (self.folder / _FINISHING).touch()
-        storage.save(storage.load(self.folder), self.destination)
+        storage.save(best, self.destination)
         with replacing(self.destination / _LOG) as file:
             file.write((self.folder / _LOG).read_bytes())
         self._clear()
