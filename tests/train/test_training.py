@@ -44,6 +44,11 @@ def weights(folder):
     return (folder / "weights.safetensors").read_bytes()
 
 
+def network(folder):
+    """The weights without the policy's head, which only a finished model has."""
+    return storage.to_bytes(storage.load(folder).network.state_dict())
+
+
 def log(folder):
     entries = map(json.loads, (folder / "log.jsonl").read_text().splitlines())
     return [{name: value for name, value in entry.items() if name != "seconds"} for entry in entries]
@@ -99,7 +104,7 @@ def test_a_stop_at_any_change_to_the_folder_loses_no_model(toy, tmp_path, monkey
             except KeyboardInterrupt:
                 pass
         whole = [own for own in (folder, folder / "training") if (own / "config.json").exists()]
-        assert storage.load(whole[0]) and weights(whole[0]) in (weights(tmp_path / "old"), weights(tmp_path / "new"))
+        assert network(whole[0]) in (network(tmp_path / "old"), network(tmp_path / "new"))
         run(folder, lines, overwrite=True, **choices)
         assert weights(folder) == weights(tmp_path / "new")
     assert 15 < last < 99
@@ -120,7 +125,7 @@ def test_nothing_is_overwritten_unasked(toy, tmp_path, monkeypatch):
 
 def test_another_run_does_not_resume_this_one(toy, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(loop.Workspace, "finish", lambda _: 1 / 0)
+        patch.setattr(loop.Workspace, "finish", lambda *_: 1 / 0)
         run(tmp_path, toy.lines[:50])
     with pytest.raises(DataError, match="differs in corpus.*, seed"):
         run(tmp_path, toy.lines[:51], seed=2)
@@ -183,7 +188,7 @@ def test_the_best_model_is_kept_and_a_stalled_run_stops(toy, tmp_path, monkeypat
     monkeypatch.setattr(loop, "_dev_scorer", dev_scorer)
     _, state = run(tmp_path, toy.lines[:50], validate_every=1, patience=2)
     assert (state.step, state.best_step) == (4, 2)
-    assert weights(tmp_path) == seen[1] != seen[3]
+    assert network(tmp_path) == seen[1] != seen[3]
     assert [entry["dev_bleu"] for entry in log(tmp_path)] == [5, 9, 8, 7]
 
 
@@ -309,7 +314,7 @@ def test_a_file_system_without_locks(tmp_path, monkeypatch, code):
 
 def test_a_damaged_checkpoint_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(loop.Workspace, "finish", lambda _: 1 / 0)
+        patch.setattr(loop.Workspace, "finish", lambda *_: 1 / 0)
         run(tmp_path, PAIRS, steps=1)
     path = tmp_path / "training/checkpoint.safetensors"
     path.write_bytes(path.read_bytes()[:-8] + bytes(8))
