@@ -35,7 +35,7 @@ def _least(text: str) -> Fraction:
     "--min-fluency",
     "least_fluency",
     type=options.Value(_least, "a number from 0 to 1"),
-    default="0.7",
+    default="0.5",
     metavar="X",
     help="Keep candidates whose mr:fluency is at least X. The paper has no such test, which is 0.",
 )

@@ -28,8 +28,9 @@ class Damage(NamedTuple):
     unmarked: float = 0  # seams without punctuation
 
 
-# The log odds of being broken, rounded from a logistic regression on model-labelled drafts. The last only breaks ties.
-_UNDAMAGED, _WEIGHTS = -2.8, Damage(torn=2.0, stranded=1.25, depth=0.2, distance=0.3, unmarked=0.05)
+# The log odds of being broken, rounded from a logistic regression on model-labelled drafts.
+# A tear has more than that gave it, so that one alone fails a candidate. The last weight only breaks ties.
+_UNDAMAGED, _WEIGHTS = -2.8, Damage(torn=3.0, stranded=1.25, depth=0.2, distance=0.3, unmarked=0.05)
 
 
 def fluency(candidate: list[str], reference: list[str]) -> float:
