@@ -11,6 +11,7 @@ from mrtools.text.tagging import Language, language_of
 from mrtools.train.noise import Ids, body_of, words_in
 
 _COUNTS = 1, 1, 1, 2, 2, 3  # of the constituents that are put off
+_PASSED = 0.5  # the share of commas that a phrase passes on its way
 
 
 class Inversions:
@@ -29,7 +30,8 @@ class Inversions:
         line = " ".join(self._vocabulary.decode(word).replace(" ", "") for word in words)
         if not self._commas or language_of(line) is Language.OTHER:
             return target, set()
-        spans, pause = _choose(find_phrases([(line, "")])[0], random)
+        commas = {at for at, word in enumerate(words) if word[-1] in self._commas and random.random() >= _PASSED}
+        spans, pause = _choose(find_phrases([(line, "")])[0], commas, random)
         moved = {word for start, end in spans for word in range(start, end)}
         stem = [subword for word in range(pause) if word not in moved for subword in words[word]]
         inverted, seams = self._without_pause(stem), set()
@@ -43,13 +45,14 @@ class Inversions:
         return subwords[:-1] if subwords and subwords[-1] in self._pauses else subwords
 
 
-def _choose(depths: bytes, random: Random) -> tuple[list[tuple[int, int]], int]:
-    """Constituents that do not overlap, in words, and the end of their sentence, where they go."""
+def _choose(depths: bytes, commas: set[int], random: Random) -> tuple[list[tuple[int, int]], int]:
+    """Constituents that do not overlap, in words, and the pause that they go to. `commas` has words that end in one."""
     ends = [word + 1 for word, depth in enumerate(depths[:-1]) if SENTENCE < depth < INSIDE]
     if not ends:
         return [], 0
     first = random.choice(ends)
-    pauses = [0, *(word + 1 for word, depth in enumerate(depths[:-1]) if depth == SENTENCE), len(depths)]
+    stops = (word + 1 for word, depth in enumerate(depths) if depth == SENTENCE)
+    pauses = [0, *stops, *(end for end in ends if end - 1 in commas), len(depths)]
     opening, pause = max(at for at in pauses if at < first), min(at for at in pauses if at > first)
     spans: list[tuple[int, int]] = []
     for end in first, *random.choices([at for at in ends if opening < at < pause], k=random.choice(_COUNTS) - 1):

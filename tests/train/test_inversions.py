@@ -26,7 +26,7 @@ def inverted(text, others):
             "、",
             "本 を 読んだ 、 彼 は 。|彼 は 読んだ 、 本 を 。|読んだ 、 彼 は 、 本 を 。|読んだ 、 本 を 、 彼 は 。",
         ),
-        ("비가 오면, 쉽니다.", "", "쉽니다, 비가 오면.|오면, 쉽니다, 비가."),
+        ("비가 오면, 쉽니다.", "", "쉽니다, 비가 오면.|오면, 비가, 쉽니다.|오면, 쉽니다, 비가."),
         ("Er hat , wie immer , Bücher gelesen .", "", "Er hat , wie immer , Bücher gelesen ."),
         ("彼 は 本 を 読んだ 。", "", "彼 は 本 を 読んだ 。"),  # a corpus without commas
     ],
