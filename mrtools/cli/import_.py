@@ -67,7 +67,8 @@ def main(
 
     Reads FILES or standard input, which may be compressed. csv is a spreadsheet's export, with quotation marks around
     some or all cells. tsv is tab-separated text whose quotation marks belong to the sentences. jsonl has a record
-    on each line. tmx is a translation memory. fast-align is "source ||| target", and giza is GIZA++'s A3 output.
+    on each line, and the records of mr-export come back whole. tmx is a translation memory. fast-align is
+    "source ||| target", and giza is GIZA++'s A3 output.
 
     A header row, a title above it and columns of ids are left out. A tab or a line break inside a sentence becomes a
     space. One name in --fields gives plain text. A third name is the links, and later ones are columns of your own.

@@ -21,7 +21,6 @@ from mrtools.text.characters import CLASSES, CLOSER, OPENER, read_character
 from mrtools.text.nesting import GRAMMARS, INSIDE
 from mrtools.text.phrases import find_phrases
 from mrtools.text.tagging import Language, language_of, tag
-from mrtools.text.words import ZERO_WIDTH_SPACE
 
 _SHORT_QUOTATION = 50  # bytes; a longer one is read and written in several turns
 _CLOSING = r"[\p{Pe}\p{Quotation_Mark}]"
@@ -37,17 +36,17 @@ _JAMO, _FIRST_IDEOGRAPHIC = 0x11, 0x2E  # rows of 256 code points; below the sec
 
 def phrase_ends(side: Side, rows: Mask) -> Mask:
     """Only `rows` are tagged, since that takes far longer than all the rest."""
-    lines, words = np.flatnonzero(rows), side.words.text
+    lines, words, spaced = np.flatnonzero(rows), side.words.text, side.words.joined()
     marks, may_have_tagger = np.zeros(len(words.starts), np.uint8), np.zeros(len(rows), bool)
     _survey(side.words, lines, CLASSES, marks, may_have_tagger)
     texts: dict[Language, dict[int, str]] = {}
-    for line, text, asks in zip(lines.tolist(), decoded(side.text.take(lines)), may_have_tagger[lines], strict=True):
-        texts.setdefault(language_of(text) if asks else Language.OTHER, {})[line] = text.replace(ZERO_WIDTH_SPACE, " ")
+    for line, text, asks in zip(lines.tolist(), decoded(spaced.take(lines)), may_have_tagger[lines], strict=True):
+        texts.setdefault(language_of(text) if asks else Language.OTHER, {})[line] = text
     starts = np.zeros(len(side.text.data) + 1, bool)
     for language, own in texts.items():
         starts[_phrase_starts(side.text.take(np.fromiter(own, np.int64)), list(own.values()), language)] = True
     ends = np.roll(starts[words.starts] & (side.lettered | (marks & OPENER > 0)), -1)
-    _close_quotations(side, marks, ends)
+    _close_quotations(side, spaced, marks, ends)
     return ends
 
 
@@ -96,13 +95,13 @@ def _tagged_word(word: str) -> str:
     return f"{word} {letters}"
 
 
-def _close_quotations(side: Side, marks: Bytes, ends: Mask) -> None:
+def _close_quotations(side: Side, spaced: Column, marks: Bytes, ends: Mask) -> None:
     """Pairing marks is slow, so it is done only in lines where a phrase ends between two that are near each other."""
     words, (_, starts, stops), before = np.flatnonzero(marks), side.words.text, offsets_of(ends)
     first, last, lines = words[:-1], words[1:], side.words.lines[words]
     near = (starts[last] - stops[first] < _SHORT_QUOTATION) & (before[last] > before[first]) & (lines[:-1] == lines[1:])
     lines = np.unique(lines[1:][near])
-    for word, text in zip(side.words.offsets[lines].tolist(), decoded(side.words.joined().take(lines)), strict=True):
+    for word, text in zip(side.words.offsets[lines].tolist(), decoded(spaced.take(lines)), strict=True):
         for start, end in find_enclosed(text).pairs:
             opens, closes = word + text.count(" ", 0, start), word + text.count(" ", 0, end)
             if starts[closes] - stops[opens] < _SHORT_QUOTATION:

@@ -3,10 +3,11 @@
 import json
 import math
 import os
+import re
 from pathlib import Path
 
 import pytest
-from support import shell
+from support import ROOT, shared, shell
 
 CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # Model-written.
@@ -79,3 +80,12 @@ def test_easts_own_script_prepares_east(tmp_path):
             assert ["".join(side) for side in sides] == pairs[number // 3]
             # The script strips each turn.
             assert turns == [[read.strip(), written.strip()] for read, written in zip(*sides, strict=True)]
+
+
+def test_the_manual_goes_from_two_raw_files_to_the_turns_that_it_shows(tmp_path):
+    corpus, page = shared("data/enja-kyoto/train.tsv.gz"), (ROOT / "docs/export.md").read_text()
+    shell(f"head -n 4000 <(gzip -dc {corpus}) >pairs; cut -f1 pairs >train.en; cut -f2 pairs >train.ja", cwd=tmp_path)
+    pipeline, command, printed = re.search(
+        r"```sh\n(.*?)```.*?```console\n\$ (.*?)\n(.*?)```", page, re.DOTALL
+    ).groups()
+    assert shell(pipeline + command, cwd=tmp_path).out == printed != ""

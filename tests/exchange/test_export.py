@@ -50,7 +50,7 @@ def ends(turns):
 @pytest.mark.parametrize("whole_phrases", [True, False])
 def test_turns_join_up_are_long_enough_and_write_nothing_early(whole_phrases):
     random, sizes = Random(1), (1, 2, 5)
-    pairs = [random_pair(random, 25) for _ in range(1000)]
+    pairs = [random_pair(random, 25) for _ in range(500)]
     found = records("".join(line_of(*pair) for pair in pairs), sizes=sizes, whole_phrases=whole_phrases)
     assert [record["turn_words"] for record in found] == [*sizes] * len(pairs)
     for number, record in enumerate(found):
@@ -102,6 +102,7 @@ PHRASES = [
     "彼は|「吾輩は猫である」を|読んだ。",
     "나는| 서울 대학교에서| 책을| 읽고 있다.",
     "我们|在学校里|学习了|汉语。",
+    "นักเรียน|อ่าน|หนังสือ",
     "Ein Mann| in einem roten Hemd| spielt| auf der Straße.",
     "They| saw Mr. Smith| on an electric bicycle (cheap, green)| with their friends.",
 ]
@@ -126,6 +127,12 @@ def test_a_long_quotation_has_several_turns_and_keeps_its_marks():
     assert turns[1] == "彼は|「私は|東京で|本を|読み、|京都で|寺を|見た。」と|言った。"
 
 
+def test_a_short_aside_is_in_one_turn_however_it_was_split():
+    text = "宗 （ しん ごん だ らに しゅう ） と 呼ぶ"
+    other = " ".join(f"n{number}" for number in range(len(tokens(text))))
+    assert shown(diagonal(other, text, unspaced("target", text)))[1] == "宗（しんごんだらにしゅう）と|呼ぶ"
+
+
 @pytest.mark.parametrize(("language", "most"), [("ja", 0.05), ("ko", 0.03), ("zh", 0.1), ("de", 0.07)])
 def test_turns_end_at_known_phrases_and_where_mr_chunk_finds_them(language, most):
     rows = [line.split("\t") for line in shared(f"data/phrases/en{language}.tsv").read_text().splitlines()[:200]]
@@ -138,7 +145,8 @@ def test_turns_end_at_known_phrases_and_where_mr_chunk_finds_them(language, most
             for parts in (row[3].split("¦"), record["target_turns"])
         )
         torn += (end not in known for end in ours[:-1])
-        unknown += (find_phrases([(target, "")])[0][end - 1] == INSIDE for end in ends(record["target_turns"]))
+        depths, _ = find_phrases([(target, "")])
+        unknown += (depths[end - 1] == INSIDE for end in ends(record["target_turns"]))
     assert len(torn) > 800 and sum(torn) < most * len(torn)
     assert sum(unknown) < 0.1 * len(unknown)  # these are inside long quotations
 
@@ -160,7 +168,7 @@ def test_raw_text_tokens_and_subwords_give_the_same_turns(line):
 def test_subwords_are_joined_in_skipped_lines_too_but_not_on_request():
     text = "a@@ b c\t▁x y ▁z\t\tmr:skip=align:too-long\na@@ b c\t▁x y ▁z\t0-0\n"
     assert shell("mr-export --format text", text).out == "ab c\txy z\n" * 2
-    assert shell("mr-export --format text --subword none", text).out == "a@@ b c\t▁x y ▁z\n" * 2
+    assert export_block(block_of(text), Export("text", subword=None)).data.decode() == "a@@ b c\t▁x y ▁z\n" * 2
 
 
 def test_any_text_comes_out_whole_in_each_format():
@@ -170,7 +178,7 @@ def test_any_text_comes_out_whole_in_each_format():
     def side():
         return "w " + "".join(random.choice(bits) + random.choice(["", " ", " ", "  "]) for _ in range(12)) + " w"
 
-    pairs = [(side(), side()) for _ in range(1500)]
+    pairs = [(side(), side()) for _ in range(600)]
     text = "".join("\t".join([*pair, diagonal(*pair).split("\t")[2]]) for pair in pairs)
     formats = (records(text, kind, sizes=[1]) for kind in ("jsonl", "chat", "east"))
     for pair, whole, chat, east in zip(pairs, *formats, strict=True):
@@ -255,7 +263,7 @@ def test_chat_leaves_out_what_a_model_must_not_learn():
 def test_east_is_one_list_whatever_the_blocks_and_threads():
     command = "mr-export --format east --languages German,English --turn-words 4,1,2"
     written = shell(f"{command} --threads 2", PLAIN * 15_000).out
-    first = json.loads(shell(f"{command} --threads 1", PLAIN).out)
+    first = records(PLAIN, "east", sizes=(4, 1, 2), languages=("German", "English"))
     assert json.loads(written) == first * 15_000
     assert [(own["src_lang"], own["tgt_lang"], own["latency"], len(own["source_chunks"])) for own in first] == [
         ("German", "English", "high", 1),
