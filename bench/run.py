@@ -19,11 +19,12 @@ from phrases import phrases
 from refinement import latencies, mending, refinement, refining
 from simultaneous import live, units
 from translation import decoding, learning, training
+from turns import turns
 
 _PARTS = speed, quality, fit, phrases
 _PARTS += language_model, filters, startup, raw, scale, measures, truth, training, learning, decoding
 _PARTS += adequacy, latencies, mending, refinement, refining, corpus_commands, neural_commands, cores, gpu
-_PARTS += units, live
+_PARTS += units, live, turns
 PARTS: dict[str, Callable[[Path], None]] = {part.__name__: part for part in _PARTS}
 
 
