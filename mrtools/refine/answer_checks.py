@@ -99,8 +99,13 @@ def _translated(draft: Pair) -> dict[int, str]:
 
 
 def _scripts(text: str) -> Counter[str]:
-    names = (regex.split("[ -]", unicodedata.name(letter, "CJK"))[0] for letter in text if letter.isalpha())
-    return Counter(_SCRIPT_OF_NAME.get(name, name) for name in names)
+    return Counter(map(_script, filter(str.isalpha, text)))
+
+
+@cache
+def _script(letter: str) -> str:
+    name = regex.split("[ -]", unicodedata.name(letter, "CJK"))[0]
+    return _SCRIPT_OF_NAME.get(name, name)
 
 
 def _trigrams(text: str) -> set[bytes]:
