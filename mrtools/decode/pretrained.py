@@ -23,6 +23,7 @@ from mrtools.text.preparation import Form, apparent_form, words_of
 from mrtools.text.punctuation import ends_sentence
 from mrtools.text.spans import spans_of
 from mrtools.text.subwords import OPENS, join_subwords, subword_marker
+from mrtools.text.words import ZERO_WIDTH_SPACE
 from mrtools.waitk import visible
 
 _BATCH_SUBWORDS = {"cpu": 1024, "cuda": 16384}  # of the source, in all beams
@@ -99,12 +100,12 @@ class PretrainedTranslator:
             text, delays = self._as_text(sentence)
             pair = replace(pair, tokens=(pair.source, "", pair.ref or "")).with_target(text)
             pair = pair.with_tags(rate=None, delays=" ".join(map(str, delays)))
-            fits = id(sentence) in done or not pair.source.strip(" ")
+            fits = id(sentence) in done or not _has_text(pair)
             translated.append(pair if fits else pair.with_tags(skip="translate:too-long"))
         return translated
 
     def _sentence(self, pair: Pair) -> _Sentence:
-        words = words_of(pair.source) if len(pair.source.encode()) <= MAX_BYTES else []
+        words = words_of(pair.source) if _has_text(pair) and len(pair.source.encode()) <= MAX_BYTES else []
         tagged = re.fullmatch(r"[0-9]{1,3}(\.[0-9]{1,6})?", pair.tags.get("rate", ""))
         return _Sentence(pair.source, words, self.rate or Fraction(tagged[0] if tagged else 1) or Fraction(1))
 
@@ -202,3 +203,8 @@ class PretrainedTranslator:
         parts = (self.model.decode(sentence.written[start:end]) for start, end in pairwise([0, *sentence.ends[:-1]]))
         ends = list(accumulate(len(part.replace(" ", "")) for part in parts))
         return text, [sentence.delays[bisect_left(ends, end)] for end in accumulate(map(len, words_of(text)))]
+
+
+def _has_text(pair: Pair) -> bool:
+    """Given only a no-break space, a model makes a sentence up."""
+    return bool(pair.source.replace(ZERO_WIDTH_SPACE, "").strip())

@@ -122,7 +122,7 @@ def test_the_rate_is_the_corpuss_unless_one_is_given(folders):
 
 
 def test_the_command(folders):
-    lines = f"{SOURCES[0][:20].strip()}\tthe reference\t0-0\tid\n\n{'z ' * 70}z\tr\n"
+    lines = f"{SOURCES[0][:20].strip()}\tthe reference\t0-0\tid\n\xa0\n{'z ' * 70}z\tr\n"
     done = shell(
         f"mr-translate --model {folders}/nllb --languages eng_Latn,kor_Hang -k 2,inf | tee out", lines, cwd=folders
     )
