@@ -13,6 +13,7 @@ from mrtools.runtime.notices import counted, escape_controls
 from mrtools.show import plots, svg
 from mrtools.show.grid import grids_of
 from mrtools.show.profile import FEWEST_LINKS, LARGEST_CHUNK, LONGEST_EXAMPLE, ORDERS, TAU_BINS, Profile
+from mrtools.text.subwords import join_subwords, subword_marker
 
 _USUAL_K = 4  # for the first table
 _FEWEST_PAIRS = 5  # in a group of lengths; fewer would draw noise
@@ -151,7 +152,7 @@ def _changes(profiles: Mapping[str, Profile]) -> Iterator[str]:
         if entries:
             yield f"<h3>{_name(stream, name)}: {len(entries)} of {counted(changed, 'changed pair')}, at random</h3>"
             yield from _texts(
-                (f"line {number}", {"source": pair.source, "before": pair.ref or "", "after": pair.target})
+                (f"line {number}", _in_words(source=pair.source, before=pair.ref or "", after=pair.target))
                 for _, number, pair in sorted(entries, key=lambda entry: entry.number)
             )
 
@@ -165,9 +166,13 @@ def _worst_fits(profiles: Mapping[str, Profile]) -> Iterator[str]:
         if entries:
             yield f"<h3>{_name(stream, name)}: {len(entries)} of {counted(scored, 'scored pair')}</h3>"
             yield from _texts(
-                (f"line {number}<br>fit {fit:.4f}", {"source": pair.source, "target": pair.target})
+                (f"line {number}<br>fit {fit:.4f}", _in_words(source=pair.source, target=pair.target))
                 for fit, number, pair in entries
             )
+
+
+def _in_words(**texts: str) -> dict[str, str]:
+    return {name: join_subwords(text, subword_marker([text])) for name, text in texts.items()}
 
 
 def _texts(pairs: Iterable[tuple[str, dict[str, str]]]) -> Iterator[str]:

@@ -50,6 +50,11 @@ def test_changed_pairs_are_shown_as_people_write_them_and_stay_text():
     assert "<script" not in page and "2 of 2 changed pairs" in page
 
 
+def test_subwords_are_joined():
+    page = shell("mr-report", "ac@@ tion\t▁b ▁ a\t0-0\tmr:ref=▁ a ▁b\n").out
+    assert listed(page, "Before and after") == [(1, "action", "a b", "b a")]
+
+
 def test_the_sample_is_a_seeded_draw_wherever_blocks_end():
     lines = [b"number %d\tt\n" % n for n in range(1, 1001)]
     draws = np.random.default_rng(1).random(1001)
