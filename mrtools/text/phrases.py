@@ -16,6 +16,8 @@ _DOTTED_NAME = regex.compile(r" \. (?<=[A-Za-z] \. )(?=[A-Za-z_])")  # within Ja
 _INNER_MARK = regex.compile(
     r"(?<=\d ?)[.,:，．：](?= ?\d)|(?<=\w)[.:](?=[\p{LC}/])|(?<=\b(?:\p{Lu}\p{Ll}{0,3}|\p{LC}|\d\d?) ?)\."
 )
+# A title or an ordinal, or else a short word that ends a sentence. Its neighbours stay together, and nothing passes.
+_DOUBTFUL_STOP = regex.compile(r"\.(?<=\b(?:\p{Lu}\p{Ll}{2,3}|\d\d?) ?\.)(?= +[\p{Lu}\p{Lo}])")
 _CLOSES_LATE = regex.compile(rf"(?r)[{TERMINALS}] ?(?:[\p{{Pe}}\p{{Quotation_Mark}}][\p{{Zs}}\p{{Cf}}]*)+")
 _ASIDE_STARTS = "(（[［〔"
 
@@ -49,6 +51,7 @@ def _analyse(line: str, spacing: str) -> tuple[bytearray, bytearray]:
             flags[end - 1] = PAUSE | flag & OPENING
         elif phrase[-1] == "." and end < len(words):  # mr-reorder takes only the line's final punctuation off its word
             fixed.append(word_starts[end - 1])
+    fixed += (stop.start() for stop in _DOUBTFUL_STOP.finditer(text))
     if _CLOSES_LATE.match(text):  # these marks stay last with the final punctuation, so their text must too
         fixed.append(len(text) - 1)
     for position in fixed:

@@ -120,6 +120,13 @@ def test_whatever_the_links_only_whole_phrases_move(sentence, form):
         ),
         # Nothing leaves its sentence, or passes the final punctuation that is written on a word.
         ("came he read I books", "나는 책을 읽었다. 그가 왔다.", "0-4 1-3 2-2 3-0 4-1", "나는 책을 읽었다. 왔다 그가."),
+        # A short word with a full stop may end a sentence.
+        (
+            "u v w x y z",
+            "Geht ins Haus. Esst dort , und schlaft",
+            "0-7 1-6 2-0 3-2 4-3 5-4",
+            "Geht ins Haus. Esst und schlaft , dort",
+        ),
         # The closing mark stays last with the full stop, so the quotation stays too.
         ('"Read books," he said.', '그는 말했다 "책을 읽어라."', "0-3 1-2 2-0 3-1", '그는 말했다 "책을 읽어라."'),
         # Nothing passes a bracket without a partner.
