@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from mrtools.filter.scorers import whole_words
-from mrtools.text.content import content_of, letters_of
+from mrtools.text.content import content_of, letters_of, numbers_of
 from mrtools.text.pair import Pair
 from mrtools.text.tagging import language_of
 
@@ -18,6 +18,8 @@ class ContentGuard:
 
 def changes_content(candidate: str, reference: str) -> bool:
     """In a new order a tagger may read the same letters as other words, so a word counts only if letters differ too."""
+    if numbers_of(candidate) != numbers_of(reference):
+        return True
     ours, theirs = letters_of(candidate), letters_of(reference)
     if ours == theirs:
         return False

@@ -11,12 +11,15 @@ from typing import NamedTuple
 
 import regex
 
+from mrtools.text.content import content_of
 from mrtools.text.nesting import INSIDE, MODIFIER, PHRASE
 from mrtools.text.phrases import find_phrases
 from mrtools.text.tagging import Language, language_of
 
 _MARKS = regex.compile(r"^\W+|\W+$")
 _GUESSED = 0.5  # what a tear counts for where no tagger has found the phrase
+_MOST_EDITS = 3  # more stray particles than this were not put there to mend anything
+_LONGEST_STEM = 12
 _MOST_PLACES = 16  # of one word that are tried, which bounds the work on a line that repeats itself
 
 
@@ -41,18 +44,21 @@ def fluency(candidate: list[str], reference: list[str]) -> float:
 
 def damage(candidate: list[str], reference: list[str]) -> Damage:
     (ours, our_places), (theirs, places) = _bare(candidate), _bare(reference)
-    runs = _runs(ours, theirs)
+    runs = _runs(_uninflected(ours, theirs), theirs)
     if len(runs) < 2:
         return Damage()
     all_depths, all_flags = find_phrases([(line := " ".join(reference), "")])
     gaps = [min(range(a, b), key=all_depths.__getitem__) for a, b in pairwise([*places, len(reference)])]
     depths, flags = [all_depths[gap] for gap in gaps], [all_flags[gap] for gap in gaps]
     phrase_of = [0, *accumulate(depth < INSIDE for depth in depths)]
+    language = language_of(line)
     if sorted(ours) != sorted(theirs):  # a particle that was added here and one that was deleted there are not a move
-        runs = [run for run in runs if run.size > 1 or not run.start or depths[run.start - 1] < INSIDE]
+        lone = [run for run in runs if run.size == 1 and run.start and depths[run.start - 1] == INSIDE]
+        if len(lone) <= _MOST_EDITS:
+            runs = [run for run in runs if run not in lone or content_of(theirs[run.start], language)]
     kept = sorted(word for run in runs for word in range(run.start, run.start + run.size))
     following = dict(pairwise(kept))
-    certainty = _GUESSED if language_of(line) is Language.OTHER else 1
+    certainty = _GUESSED if language is Language.OTHER else 1
     torn = stranded = depth = distance = unmarked = 0.0
     for run, after in zip_longest(runs, runs[1:]):
         last = run.start + run.size - 1
@@ -81,6 +87,18 @@ def _bare(words: list[str]) -> tuple[list[str], list[int]]:
     """The words without their punctuation, and the positions of those that are more than that."""
     bare = [_MARKS.sub("", word).casefold() for word in words]
     return list(filter(None, bare)), [position for position, word in enumerate(bare) if word]
+
+
+def _uninflected(candidate: list[str], reference: list[str]) -> list[str]:
+    """A new word that has the stem of a lost one is that word with another ending."""
+    old = set(reference)
+    lost = old.difference(candidate)
+    by_stem = {word[: (len(word) + 1) // 2]: word for word in reference if word in lost}
+    stems = ([word[:size] for size in range(min(len(word), _LONGEST_STEM), 0, -1)] for word in candidate)
+    return [
+        word if word in old else next((by_stem[stem] for stem in own if stem in by_stem), word)
+        for word, own in zip(candidate, stems, strict=True)
+    ]
 
 
 def _runs(candidate: list[str], reference: list[str]) -> list[_Run]:

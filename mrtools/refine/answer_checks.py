@@ -10,7 +10,7 @@ import regex
 
 from mrtools.refine.rewriting import Token
 from mrtools.stream.block import MAX_BYTES
-from mrtools.text.content import content_of, is_short, letters_of
+from mrtools.text.content import content_of, is_function_word, is_short, letters_of
 from mrtools.text.pair import Pair
 from mrtools.text.punctuation import ends_sentence
 from mrtools.text.tagging import Language, language_of
@@ -57,7 +57,9 @@ def moves_content(draft: Pair, drafts: Sequence[str], chunks: Sequence[str]) -> 
     if grown and shrunk:  # also in other words
         return True
     language, translated = language_of(" ".join(drafts)), set(_translated(draft).values())
-    content = cache(lambda text: content_of(text, language, lambda word: is_short(word) and word not in translated))
+    content = cache(
+        lambda text: content_of(text, language, lambda word: is_function_word(word) and word not in translated)
+    )
 
     def surplus(text: str, other: str) -> set[str]:
         """A tagger may read the same letters as other words, so a word counts only if its letters are new too."""

@@ -12,6 +12,13 @@ from mrtools.text.tagging import WIDE_GAP, Language, mecab_rows
 _FREE_MARKS = frozenset(".,;。、，．；،।")
 _WORD_OR_MARK = regex.compile(r"\w+(?:['’]\w+)*|\S")
 _SHORT = regex.compile(r"\p{Ll}{1,3}")
+_SYMBOL = regex.compile(r"[\p{L}\p{N}\p{S}%#]")
+_NUMBER = regex.compile(r"(?:(?<![\w)])[-−])?\d+(?:[.,:]\d+)*|[〇零一二三四五六七八九十百千万萬億亿两]+")
+# Articles, prepositions, copulas and "and", in English, German, Dutch, French, Spanish, Italian and Portuguese.
+_THREE_LETTERS = regex.compile(
+    "the|and|for|are|was|has|its|de[mnrsl]|die|das|ein|und|mit|vo[mn]|au[fsx]|bei|zu[mr]|ist|hat|het|een|van|met|[ld]es"
+    "|un[ea]|par|sur|est|qu[ei]|l[oa]s|co[nm]|por|gli|per|che|nel|uma"
+)
 _SHORT_NEGATION = regex.compile("n|n[aeiouãéèá].?|pas|ei|ej|sem|sin|yok|tak|н[еиі].?|без|δεν?|μην?")
 
 _IPADIC_FUNCTION = "助詞", "助動詞", "接続詞"
@@ -22,7 +29,10 @@ _JAPANESE_NOMINALISERS = {"の", "こと", "もの"}
 # Endings, the copula, conjunctions, and particles other than those that mean "from", "only" and the like.
 _SEJONG_FUNCTION = "E", "VCP", "MAJ", "JKS", "JKC", "JKO", "JKG", "JKQ", "JC"
 _KOREAN_FUNCTION = {("것", "NNB"), ("은", "JX"), ("는", "JX"), ("ᆫ", "JX")}
+# Endings and conjunctions of condition, cause, contrast, choice, purpose, question and tense.
+_KOREAN_RELATION = regex.compile(".*(?:면|지만|거나|든지|므로|도록|려고|까)|[었았였겠]|또는|혹은|그러나|이?나")
 _JIEBA_FUNCTION = "u", "y", "c"
+_CHINESE_RELATION = regex.compile("如果|若|除非|否[则則]|因.|由[于於]|所以|但是?|可是|[虽雖]然|即使|或.?|[吗嗎]")
 
 
 class Content(NamedTuple):
@@ -35,12 +45,21 @@ def is_short(word: str) -> bool:
     return bool(_SHORT.fullmatch(word)) and not _SHORT_NEGATION.fullmatch(word)
 
 
+def is_function_word(word: str) -> bool:
+    """Where no vocabulary says which short words are frequent."""
+    return is_short(word) and (len(word) < 3 or bool(_THREE_LETTERS.fullmatch(word)))
+
+
 def letters_of(text: str) -> Counter[str]:
-    """Reordering leaves these as they are, even where it drops a comma."""
-    return Counter(filter(str.isalnum, text.casefold()))
+    """With digits and symbols. Reordering leaves these as they are, even where it drops a comma."""
+    return Counter(_SYMBOL.findall(text.casefold()))
 
 
-def content_of(text: str, language: Language, is_function: Callable[[str], bool] = is_short) -> list[Content]:
+def numbers_of(text: str) -> Counter[str]:
+    return Counter(_NUMBER.findall(text))
+
+
+def content_of(text: str, language: Language, is_function: Callable[[str], bool] = is_function_word) -> list[Content]:
     """In the order of the text, however that is split. `is_function` is for a language without a tagger."""
     text = join_subwords(text, subword_marker([text]))
     found: Iterator[Content]
@@ -70,6 +89,7 @@ def _korean(text: str) -> Iterator[Content]:
         labels, *_, parts = features.split(",")
         for lemma, label in [(word, labels)] if parts == "*" else (part.split("/")[:2] for part in parts.split("+")):
             is_function = label.startswith(_SEJONG_FUNCTION) or (lemma, label) in _KOREAN_FUNCTION
+            is_function &= not _KOREAN_RELATION.fullmatch(lemma)
             # A particle after a finished verb mends nothing: it is left over from a word that the model meant to add.
             if not is_function or (label.startswith("J") and previous in ("EF", "EC")):
                 yield Content(lemma, word)
@@ -79,4 +99,6 @@ def _korean(text: str) -> Iterator[Content]:
 def _chinese(text: str) -> Iterator[Content]:
     import rjieba
 
-    return (Content(word, word) for word, label in rjieba.tag(text) if not label.startswith(_JIEBA_FUNCTION))
+    for word, label in rjieba.tag(text):
+        if not label.startswith(_JIEBA_FUNCTION) or _CHINESE_RELATION.fullmatch(word):
+            yield Content(word, word)

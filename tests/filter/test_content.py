@@ -30,6 +30,17 @@ CHANGED = [
     ("Er hat gekauft das Buch.", "Er hat das Buch nicht gekauft."),
     ("Il a acheté le livre.", "Il n'a pas acheté le livre."),
     ("Он купил книгу.", "Он не купил книгу."),
+    ("Es kostet 21 Euro.", "Es kostet 12 Euro."),
+    ("Es wiegt 15 Kilo.", "Es wiegt 1,5 Kilo."),
+    ("1을 반환합니다.", "-1을 반환합니다."),
+    ("五十二箇所を巡拝する。", "二十五箇所を巡拝する。"),
+    ("C로 작성합니다.", "C++로 작성합니다."),
+    ("오류가 발생하지만 닫습니다.", "오류가 발생하면 닫습니다."),
+    ("파일을 닫고 삭제합니다.", "파일을 닫거나 삭제합니다."),
+    ("파일을 삭제하겠습니까.", "파일을 삭제했습니다."),
+    ("因为下雨，我不去。", "如果下雨，我不去。"),
+    ("He saw ten men.", "He saw two men."),
+    ("He saw the cat.", "He saw the dog."),
     ("It is ready.", "It is not ready."),
 ]
 
@@ -42,7 +53,7 @@ def test_joints_may_change_but_words_numbers_and_negations_may_not(candidate, re
 
 def test_the_filter_drops_changed_content_whatever_its_score():
     text = "".join(f"s\t{new}\t\tmr:ref={old}\tmr:bertscore=0.9\n" for new, old in SAME + CHANGED)
-    kept = shell("mr-filter-bertscore --allow-repeats", text)
+    kept = shell("mr-filter-bertscore --min-fluency 0 --allow-repeats", text)
     assert [row[1] for row in kept.rows] == [new for new, _ in SAME]
     assert f"{len(CHANGED)} with other content" in kept.messages[-1]
-    assert shell("mr-filter-bertscore --allow-repeats --allow-content-changes", text).out == text
+    assert shell("mr-filter-bertscore --min-fluency 0 --allow-repeats --allow-content-changes", text).out == text

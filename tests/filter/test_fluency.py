@@ -46,6 +46,18 @@ def test_a_mended_joint_is_no_damage():
     assert damage(["私", "は", "本", "を", "買って", "彼", "が", "花", "を", "見た", "。"], reference) == Damage()
 
 
+@pytest.mark.parametrize(
+    "reference, candidate",
+    [
+        ("彼 は 友人 と 二十 五 箇所 を 巡る 。", "彼 が 五 友人 と 二十 箇所 を 巡る 。"),
+        ("彼 は 友人 と 庭 で 古い 本 を 朝 に 読む 。", "読む に 朝 本 古い で 庭 と 友人 は 彼 。"),
+        ("그는 학교에 안 가고 집에서 잤다.", "그는 학교에 가며 집에서 안 잤다."),
+    ],
+)
+def test_an_edit_hides_no_tear(reference, candidate):
+    assert fluency(candidate.split(), reference.split()) < 0.5
+
+
 def test_any_words_get_a_score():
     random, words = Random(0), ["本", "を", "、", "。", "a", "(", ")", "책을", "읽다,", "", "\u3000"]
     for _ in range(500):
