@@ -55,16 +55,11 @@ _NUMBERS = CommaList(options.exact, "a number like 0.5 or 1/3")
     help="optimal, phrase: target words per source word. auto is the corpus's, from mr-align, or else the pair's.",
 )
 @click.option("--no-pin", is_flag=True, help="Treat final punctuation as a word like any other, as the paper does.")
-@click.option(
-    "--subword",
-    type=click.Choice(["auto", "@@", "▁", "none"]),
-    default="auto",
-    help="The marker of subwords (BPE or SentencePiece), which stay together. auto goes by each line.",
-)
+@options.subword("stay together")
 @options.on_error
 @options.threads
 def main(
-    files: list[str], mode: str | None, no_pin: bool, subword: str, on_error: Any, threads: int, **lists: Any
+    files: list[str], mode: str | None, no_pin: bool, marker: str | None, on_error: Any, threads: int, **lists: Any
 ) -> None:
     """Cut linked sentence pairs into chunks, for mr-reorder.
 
@@ -92,7 +87,7 @@ def main(
     from mrtools.stream.block import Rules
     from mrtools.stream.reader import map_blocks
 
-    rules, marker = Rules("chunk", on_error, needs="links"), None if subword == "none" else subword
+    rules = Rules("chunk", on_error, needs="links")
     with tagging_in_processes(settings, threads) as settings:
         outputs = map_blocks(lambda b: chunk_block(b, settings, not no_pin, marker), read_input(files), rules, threads)
         tally = write_outputs(outputs)

@@ -49,12 +49,7 @@ _NAMES = options.CommaList(_text, "a name")
     metavar="NAME,...",
     help="chat, east: a name for each size. By default low, medium or high.",
 )
-@click.option(
-    "--subword",
-    type=click.Choice(["auto", "@@", "▁", "none"]),
-    default="auto",
-    help="The marker of subwords (BPE or SentencePiece), which are joined. auto goes by each line.",
-)
+@options.subword("are joined")
 @options.on_error
 @options.threads
 def main(
@@ -65,7 +60,7 @@ def main(
     system: str | None,
     languages: list[str] | None,
     latencies: list[str] | None,
-    subword: str,
+    marker: str | None,
     on_error: Any,
     threads: int,
 ) -> None:
@@ -98,7 +93,6 @@ def main(
         )
     from mrtools.exchange.exporting import Export, export_stream
 
-    marker = None if subword == "none" else subword
     export = Export(kind, sizes, latencies or (), languages or Export.languages, system, not split_phrases, marker)
     tally = write_outputs(export_stream(read_input(files), export, on_error, threads))
     records = tally["records"]

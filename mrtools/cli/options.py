@@ -134,6 +134,17 @@ RATE = Value(_rate, "a number from 0.01 to 100, like 1.2 or 6/5")
 RATE_OR_AUTO = Value(lambda text: None if text == "auto" else _rate(text), f"auto, or {RATE.expected}")
 
 
+def subword(effect: str) -> Callable[[Any], Any]:
+    return click.option(
+        "--subword",
+        "marker",
+        type=click.Choice(["auto", "@@", "▁", "none"]),
+        default="auto",
+        callback=lambda _context, _option, marker: None if marker == "none" else marker,
+        help=f"The marker of subwords (BPE or SentencePiece), which {effect}. auto goes by each line.",
+    )
+
+
 def rate(default: str) -> Callable[[Any], Any]:
     return click.option(
         "--rate",

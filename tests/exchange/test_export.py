@@ -168,7 +168,7 @@ def test_raw_text_tokens_and_subwords_give_the_same_turns(line):
 def test_subwords_are_joined_in_skipped_lines_too_but_not_on_request():
     text = "a@@ b c\t▁x y ▁z\t\tmr:skip=align:too-long\na@@ b c\t▁x y ▁z\t0-0\n"
     assert shell("mr-export --format text", text).out == "ab c\txy z\n" * 2
-    assert export_block(block_of(text), Export("text", subword=None)).data.decode() == "a@@ b c\t▁x y ▁z\n" * 2
+    assert shell("mr-export --format text --subword none", text).out == "a@@ b c\t▁x y ▁z\n" * 2
 
 
 def test_any_text_comes_out_whole_in_each_format():
