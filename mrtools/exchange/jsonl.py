@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
@@ -17,7 +18,6 @@ _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambd
 _LONGEST_IN_A_RECORD = 10  # items of a list
 STREAM_COLUMNS = "stream_columns"  # the field in which mr-export keeps a line as it was
 _SIDES = "source", "target"
-_NOT_OF_WORDS = re.compile("[ \u200b▁@]+")  # what splitting into tokens or subwords may add or remove
 _TOO_DEEP = "the JSON is nested too deeply"
 
 
@@ -46,13 +46,17 @@ def read_jsonl(lines: Iterator[str], request: Request) -> Iterator[Record]:
             yield _exported_line(number, cells, values) if exported else Record(number, cells)
 
 
+def checksum(sides: Sequence[str]) -> int:
+    """By this, a later edit of an exported record's source or target is noticed."""
+    return zlib.crc32("\t".join(sides).encode(errors="replace"))
+
+
 def _exported_line(number: int, sides: list[str], values: dict[str, Any]) -> Record:
     """The line that mr-export made this record from, unless its text has been edited since."""
     columns = [str(value or "") for key, value in values.items() if key.startswith(f"{STREAM_COLUMNS}.")]
-    old, new = ([_NOT_OF_WORDS.sub("", text) for text in texts] for texts in ([*columns, ""][:2], sides))
-    if old == new:
+    if columns and values.get("checksum") == str(checksum(sides)):
         return Record(number, columns, verbatim=True)
-    notify_once("some records have another text than mr-export gave them; those lose their links and tags")
+    notify_once("some records have been edited, or lack their checksum; those lose their links and tags")
     own = [column for column in columns[3:] if not column.startswith("mr:")]
     return Record(number, [*sides, "", *own] if own else sides)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mrtools.exchange.conversations import Turns
-from mrtools.exchange.jsonl import STREAM_COLUMNS
+from mrtools.exchange.jsonl import STREAM_COLUMNS, checksum
 from mrtools.exchange.sides import Side, decoded, natural_text
 from mrtools.stream.block import MAX_TOKENS, Block
 from mrtools.stream.column import Ints, Mask
@@ -32,9 +32,10 @@ def whole_lines(
     for line, values in enumerate(tags):
         chunks = sorted(source_chunks[line] | target_chunks[line])
         for size, reads, writes in texts:
+            sides = "".join(reads[line]), "".join(writes[line])
             yield {
-                "source": "".join(reads[line]),
-                "target": "".join(writes[line]),
+                "source": sides[0],
+                "target": sides[1],
                 "ref": refs[line],
                 "source_chunks": [source_chunks[line].get(chunk, "") for chunk in chunks],
                 "target_chunks": [target_chunks[line].get(chunk, "") for chunk in chunks],
@@ -43,6 +44,7 @@ def whole_lines(
                 "target_turns": writes[line],
                 "links": links[line],
                 "tags": dict(zip(_TAGS, values, strict=True)),
+                "checksum": checksum(sides),
                 STREAM_COLUMNS: written[line].split("\t"),
             }
 

@@ -236,6 +236,12 @@ def test_an_edited_record_keeps_the_edit_and_the_users_columns():
     assert shell("mr-import --from jsonl --fields target,source", text).out == "x y\ta b\nx z\ta b\n"
 
 
+@pytest.mark.parametrize("edit", ["할 수 있다", "@할수 있다"])
+def test_an_edit_of_a_space_or_a_marker_is_kept_too(edit):
+    (record,) = records("can do\t할수 있다\t0-0\n")
+    assert shell("mr-import --from jsonl", json.dumps(record | {"target": edit})).out == f"can do\t{edit}\n"
+
+
 def test_every_record_has_the_same_types():
     def types(value):
         if isinstance(value, dict):
