@@ -9,15 +9,15 @@ from typing import Any
 
 from mrtools.exchange.records import FormatError, Record, Request, choose_columns, listed, numbered
 from mrtools.runtime.notices import notify_once
-from mrtools.stream.checks.tables import HEAD_LINES, as_table, flatten
+from mrtools.stream.checks.tables import HEAD_LINES, STREAM_COLUMNS, as_table, flatten, is_from_mr_export
 
 Parsed = tuple[int, str, dict[str, Any] | str]  # a line's number, its text, and its values or its problem
 
 # Numbers keep their spelling, and pandas writes NaN for an empty cell.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None, strict=False)
 _LONGEST_IN_A_RECORD = 10  # items of a list
-STREAM_COLUMNS = "stream_columns"  # the field in which mr-export keeps a line as it was
 _SIDES = "source", "target"
+_OTHER_TOKENS = f"the links count the tokens in {STREAM_COLUMNS}, not in this text; leave out --fields"
 _TOO_DEEP = "the JSON is nested too deeply"
 
 
@@ -31,7 +31,7 @@ def read_jsonl(lines: Iterator[str], request: Request) -> Iterator[Record]:
     if not valid:
         raise FormatError(first, str(values))
     names, rows = as_table(valid)
-    exported = not request.fields and {*_SIDES, f"{STREAM_COLUMNS}.1"} <= set(names)
+    exported = not request.fields and is_from_mr_export(names)
     columns = choose_columns(Request(_SIDES) if exported else request, names, rows, first)
     if any(n is not None and n >= len(names) for n in columns):
         raise FormatError(first, f"there are only {len(names)} fields: {listed(names)}")
@@ -43,7 +43,16 @@ def read_jsonl(lines: Iterator[str], request: Request) -> Iterator[Record]:
             yield Record(number, [text], f"no field {missing[0]!r}; this record has {listed(values) or 'none'}")
         else:
             cells = ["" if key is None or values[key] is None else str(values[key]) for key in keys]
-            yield _exported_line(number, cells, values) if exported else Record(number, cells)
+            if exported:
+                yield _exported_line(number, cells, values)
+            else:
+                yield Record(number, cells, _OTHER_TOKENS * (keys[2:3] == ["links"] and _links_misfit(cells, values)))
+
+
+def _links_misfit(cells: list[str], values: dict[str, Any]) -> bool:
+    """The links of an exported record are for its tokens, which its natural text may have joined."""
+    tokens = [values.get(f"{STREAM_COLUMNS}.{number}", cell) for number, cell in enumerate(cells[:2], 1)]
+    return bool(cells[2]) and tokens != cells[:2]
 
 
 def checksum(sides: Sequence[str]) -> int:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from mrtools.exchange.conversations import Turns
-from mrtools.exchange.jsonl import STREAM_COLUMNS, checksum
+from mrtools.exchange.jsonl import checksum
 from mrtools.exchange.sides import Side, decoded, natural_text
 from mrtools.stream.block import MAX_TOKENS, Block
+from mrtools.stream.checks.tables import STREAM_COLUMNS
 from mrtools.stream.column import Ints, Mask
 from mrtools.stream.tags import STALE_AFTER
 from mrtools.stream.tokens import Tokens, split_tokens

@@ -242,6 +242,13 @@ def test_an_edit_of_a_space_or_a_marker_is_kept_too(edit):
     assert shell("mr-import --from jsonl", json.dumps(record | {"target": edit})).out == f"can do\t{edit}\n"
 
 
+def test_links_are_not_put_beside_text_that_they_do_not_count():
+    text = shell("mr-export --format jsonl", f"{PLAIN}a , b c\tx y\t2-1\tmr:source-spacing=ww_w_w\n").out
+    result = shell("mr-import --from jsonl --fields source,target,links", text, status=1)
+    assert result.out == PLAIN and result.messages[-1].startswith("mr-import: stdin:2: the links count the tokens")
+    assert refusal("mr-export --format text", text).endswith("convert it with: mr-import --from jsonl")
+
+
 def test_every_record_has_the_same_types():
     def types(value):
         if isinstance(value, dict):

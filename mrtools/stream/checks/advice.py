@@ -15,6 +15,7 @@ from mrtools.stream.checks.tables import (
     find_delimiter,
     flatten,
     header_of,
+    is_from_mr_export,
     split_rows,
     text_columns,
 )
@@ -75,6 +76,8 @@ class Head:
         if len(self.lines) == 1:  # it may hold all the records
             return self.command("jsonl")
         names, rows = as_table([json_record(line) for line in self.lines])
+        if is_from_mr_export(names):  # with --fields, the links and tags would be lost
+            return self.command("jsonl")
         return self.command("jsonl", *_fields([names[column] for column in text_columns(names, rows)]))
 
     def tmx_command(self) -> str:

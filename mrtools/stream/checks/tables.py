@@ -11,6 +11,7 @@ from mrtools.stream.checks.headers import LANGUAGES, find_header, has_letters, m
 
 HEAD_LINES = 100
 DELIMITERS = "\t;,|"
+STREAM_COLUMNS = "stream_columns"  # the field in which mr-export keeps a line as it was
 Row = Sequence[str]
 
 _ID = re.compile(r" *(?=\D*\d)[\w#][\w.:/#@+-]* *", re.ASCII)
@@ -123,3 +124,7 @@ def as_table(records: Sequence[dict[str, Any]]) -> tuple[Row, list[Row]]:
     """The names and the rows of flattened records. What is not a string is left out."""
     names = list(dict.fromkeys(name for record in records for name in record))
     return names, [[value if isinstance(value := r.get(name), str) else "" for name in names] for r in records]
+
+
+def is_from_mr_export(names: Row) -> bool:
+    return {"source", "target", f"{STREAM_COLUMNS}.1"} <= set(names)
