@@ -243,7 +243,8 @@ def test_an_edit_of_a_space_or_a_marker_is_kept_too(edit):
 
 
 def test_links_are_not_put_beside_text_that_they_do_not_count():
-    text = shell("mr-export --format jsonl", f"{PLAIN}a , b c\tx y\t2-1\tmr:source-spacing=ww_w_w\n").out
+    lines = f"{PLAIN}a , b c\tx y\t2-1\tmr:source-spacing=ww_w_w\n"
+    text = export_block(block_of(lines, shows_chunks=True), Export("jsonl")).data
     result = shell("mr-import --from jsonl --fields source,target,links", text, status=1)
     assert result.out == PLAIN and result.messages[-1].startswith("mr-import: stdin:2: the links count the tokens")
     assert refusal("mr-export --format text", text).endswith("convert it with: mr-import --from jsonl")
@@ -285,6 +286,14 @@ def test_east_is_one_list_whatever_the_blocks_and_threads():
     ]
     empty = shell("mr-export --format east", "\n")
     assert json.loads(empty.out) == [] and "--languages" in empty.messages[0]
+
+
+def test_the_names_of_languages_are_not_imported_as_the_text():
+    line = diagonal("Dogs run, cats sleep.", "Hunde rennen, Katzen ruhen.")
+    text = json.dumps(records(line, "east", sizes=[2], languages=["English", "de"]))
+    assert "name the source and the target" in refusal("mr-import --from jsonl", text)
+    assert shell("mr-import --from csv", "src_lang,tgt_lang,a,b\nen,de,dog,Hund\n").out == "dog\tHund\n"
+    assert shell("mr-import --from csv", "tgt_lang,src_lang\nHund,dog\n").out == "dog\tHund\n"
 
 
 def test_turns_need_links():

@@ -89,6 +89,7 @@ def text_columns(names: Row, rows: Sequence[Row]) -> list[int]:
     meanings = [meaning(name) for name in names]
     columns = [n for n in range(len(names) or usual_width(rows)) if not names or not meanings[n] & {"id", "links"}]
     cells = {n: cells_of(rows, n) for n in columns}
+    columns = [n for n in columns if not (names and _names_languages(names[n], cells[n]))]
     ids = [n for n in columns if cells[n] and all(is_id(cell) or not has_letters(cell) for cell in cells[n])]
     labels = [n for n in columns if all(_LABEL.fullmatch(cell.strip()) for cell in cells[n])]
     if names:
@@ -103,6 +104,11 @@ def text_columns(names: Row, rows: Sequence[Row]) -> list[int]:
     texts = [n for n in columns if cells[n] and n not in ids]
     sentences = [n for n in texts if n not in labels]
     return sentences if len(texts) > 2 and len(sentences) > 1 else texts
+
+
+def _names_languages(name: str, cells: Sequence[str]) -> bool:
+    """`src_lang` may stand above the source, or above the name of its language."""
+    return "lang" in name.lower() and all(map(meaning, cells))
 
 
 def links_column(rows: Sequence[Row], after: int) -> list[int]:
