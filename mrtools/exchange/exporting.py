@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from mrtools.exchange.conversations import Turns, chat_records, east_records, to_json
-from mrtools.exchange.sides import read_side
+from mrtools.exchange.sides import Side, decoded, read_side
 from mrtools.exchange.turns import find_turns
 from mrtools.exchange.whole_lines import whole_lines
 from mrtools.runtime.parallel import in_processes
@@ -69,7 +69,7 @@ def export_block(block: Block, export: Export) -> Output:
         Turns(size, latency, source.cut(own.lines, own.source), target.cut(own.lines, own.target))
         for size, latency, own in zip(export.sizes, export.latency_names(), cuts, strict=True)
     ]
-    kept = _are_examples(block) | (not export.for_training)
+    kept = (_has_text(source) & _has_text(target) & ~block.malformed) | (not export.for_training)
     if export.format == "jsonl":
         data = b"".join(to_json(record) + b"\n" for record in whole_lines(block, source, target, turns, export.subword))
     elif export.format == "chat":
@@ -85,9 +85,12 @@ def export_block(block: Block, export: Export) -> Output:
     return Output(data, lines_read(block, **counts))
 
 
-def _are_examples(block: Block) -> Mask:
-    """A model must not learn from a pair with an empty side, or from a malformed line."""
-    return (np.minimum(block.source.counts, block.target.counts) > 0) & ~block.malformed
+def _has_text(side: Side) -> Mask:
+    """A model must not learn from a side that is empty, or has only blanks such as U+3000."""
+    has_text = np.bincount(side.words.lines[side.lettered], minlength=len(side.text.starts)) > 0
+    others = np.flatnonzero(~has_text)
+    has_text[others] = [bool(text.strip()) for text in decoded(side.text.take(others))]
+    return has_text
 
 
 def _interleaved(records: Sequence[Column], rows: Mask) -> bytes:

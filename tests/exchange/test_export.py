@@ -274,6 +274,11 @@ def test_chat_leaves_out_what_a_model_must_not_learn():
     ]
 
 
+def test_a_side_of_blanks_is_empty_but_one_of_punctuation_is_not():
+    (record,) = records("a\t\u3000\t0-0\n\xa0\tx\t0-0\n▁\tx\t0-0\n...\t……\t0-0\n", "east")
+    assert (record["source_chunks"], record["target_chunks"]) == (["..."], ["……"])
+
+
 def test_east_is_one_list_whatever_the_blocks_and_threads():
     command = "mr-export --format east --languages German,English --turn-words 4,1,2"
     written = shell(f"{command} --threads 2", PLAIN * 15_000).out
