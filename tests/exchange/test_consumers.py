@@ -82,6 +82,7 @@ def test_easts_own_script_prepares_east(tmp_path):
             assert turns == [[read.strip(), written.strip()] for read, written in zip(*sides, strict=True)]
 
 
+@pytest.mark.soak
 def test_the_manual_goes_from_two_raw_files_to_the_turns_that_it_shows(tmp_path):
     corpus, page = shared("data/enja-kyoto/train.tsv.gz"), (ROOT / "docs/export.md").read_text()
     shell(f"head -n 4000 <(gzip -dc {corpus}) >pairs; cut -f1 pairs >train.en; cut -f2 pairs >train.ja", cwd=tmp_path)
