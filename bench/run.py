@@ -17,14 +17,14 @@ from harness import HERE, run
 from language_model import language_model
 from phrases import phrases
 from refinement import latencies, mending, refinement, refining
-from simultaneous import live, units
+from simultaneous import live, policies
 from translation import decoding, learning, training
 from turns import turns
 
 _PARTS = speed, quality, fit, phrases
 _PARTS += language_model, filters, startup, raw, scale, measures, truth, training, learning, decoding
 _PARTS += adequacy, latencies, mending, refinement, refining, corpus_commands, neural_commands, cores, gpu
-_PARTS += units, live, turns
+_PARTS += policies, live, turns
 PARTS: dict[str, Callable[[Path], None]] = {part.__name__: part for part in _PARTS}
 
 

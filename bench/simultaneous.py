@@ -1,4 +1,4 @@
-"""Wait-k in words beside wait-k in subwords, and the time that mr-translate --live takes for a word."""
+"""Wait-k in subwords and in words beside the adaptive policy, and the time that --live takes for a word."""
 
 import json
 import time
@@ -8,38 +8,48 @@ from shlex import quote
 import numpy as np
 from harness import output, row, run, table
 
-COMPACT = "--size compact --steps {0} --validate-every {0}"
-TUNED = "--init {0}-start --steps 500 --validate-every 500"
-KS = {"word": "2-8", "piece": "1-8"}
-LAALS = 4, 5
+STEPS = {"enko-pydocs": (3000, 500), "enja-tanaka": (1500, 300)}  # of the common start, and of fine-tuning
+SYSTEMS = {  # the unit, and the options of mr-translate
+    "subwords": ("piece", "-k 1-8"),
+    "words": ("word", "-k 2-8"),
+    "adaptive": ("word", "-k 2-8 --policy adaptive"),
+}
+POINTS = ("laal", 4), ("laal", 5), ("dal", 5), ("dal", 6)
 
 
-def trained(corpus: Path, name: str, options: str) -> str:
-    folder, pairs = f"{corpus.name}-{name}", quote(str(corpus))
+def trained(corpus: Path, name: str, steps: int, options: str) -> str:
+    folder, pairs = f"{corpus.name}-{name}", quote(str(corpus / "train.tsv.gz"))
     if not Path(folder, "config.json").exists():
-        run(f"mr-waitk-train {options} --dev {pairs}/dev.tsv -o {folder} {pairs}/train.tsv.gz")
+        run(f"mr-waitk-train {options} --steps {steps} --validate-every {steps} -o {folder} {pairs}")
     return folder
 
 
-def units(data: Path) -> None:
+def policies(data: Path) -> None:
     """Also draws CORPUS.svg, which --keep keeps."""
-    header = [f"{name} at LAAL {laal}" for laal in LAALS for name in ("BLEU", "length ratio")]
-    table("The unit of wait-k, on the test sets", "corpus", "`--unit`", *header)
-    for corpus, options in (data / "enko-pydocs", TUNED), (data / "enja-tanaka", COMPACT.format(1500)):
-        if options is TUNED:
-            trained(corpus, "start", f"{COMPACT.format(3000)} --unit piece")
-        for unit, ks in KS.items():
-            model = trained(corpus, unit, f"{options.format(corpus.name)} --unit {unit}")
-            run(f"mr-translate --model {model} -k {ks} {quote(str(corpus))}/test.tsv >{model}.tsv")
-        systems = f"words={corpus.name}-word.tsv subwords={corpus.name}-piece.tsv"
-        rows = json.loads(output(f"mr-score --json --plot {corpus.name}.svg {systems}"))["rows"]
-        for unit, system in zip(KS, ("words", "subwords"), strict=True):
-            laal, bleu, ratio = zip(
-                *((own["laal"], own["bleu"], own["length_ratio"]) for own in rows if own["system"] == system),
-                strict=True,
-            )
-            cells = ((np.interp(at, laal, bleu), np.interp(at, laal, ratio)) for at in LAALS)
-            row([f"`{corpus.name}`", unit, *(f"{bleu:.1f} | {ratio:.2f}" for bleu, ratio in cells)])
+    header = (f"{key.upper()} {value}" for key, value in POINTS)
+    table("BLEU (length ratio) on the test sets, at equal latency", "corpus", "system", *header)
+    for name, (first, more) in STEPS.items():
+        corpus = data / name
+        start, dev = f"{name}-start", f"--dev {quote(str(corpus / 'dev.tsv'))}"
+        trained(corpus, "start", first, "--size compact --unit piece" + f" {dev}" * (name == "enja-tanaka"))
+        for system, (unit, options) in SYSTEMS.items():
+            model = trained(corpus, unit, more, f"--init {start} --unit {unit} {dev}")
+            if not Path(f"{name}-{system}.tsv").exists():
+                run(f"mr-translate --model {model} {options} {quote(str(corpus / 'test.tsv'))} >translated")
+                Path("translated").rename(f"{name}-{system}.tsv")
+        files = " ".join(f"{system}={name}-{system}.tsv" for system in SYSTEMS)
+        rows = json.loads(output(f"mr-score --json --plot {name}.svg {files}"))["rows"]
+        for system in SYSTEMS:
+            curve = [own for own in rows if own["system"] == system]
+            row([f"`{name}`", system, *(interpolated(curve, *point) for point in POINTS)])
+
+
+def interpolated(curve: list[dict[str, float]], key: str, latency: float) -> str:
+    latencies = [own[key] for own in curve]
+    bleu, ratio = (
+        np.interp(latency, latencies, [own[name] for own in curve], np.nan, np.nan) for name in ("bleu", "length_ratio")
+    )
+    return f"{bleu:.1f} ({ratio:.2f})"
 
 
 def live(data: Path) -> None:
@@ -53,7 +63,7 @@ def live(data: Path) -> None:
 
     torch.set_num_threads(1)
     corpus = data / "enja-tanaka"
-    folder = trained(corpus, "small", "--size small --steps 200 --batch-tokens 1024 --validate-every 200")
+    folder = trained(corpus, "small", 200, "--size small --batch-tokens 1024")
     sources = [line.split("\t")[0].split() for line in (corpus / "test.tsv").read_text().splitlines()]
     model = storage.load(folder)
     translator = LiveTranslator(Translator(model, 3))

@@ -12,6 +12,7 @@ from mrtools.errors import DataError
 from mrtools.models.input_checks import warn_of_mismatch
 from mrtools.runtime.notices import logger
 from mrtools.stream.block import MAX_BYTES, MAX_TOKENS
+from mrtools.stream.files import refuse_cr_alone
 from mrtools.stream.tokens import split_line
 from mrtools.text.preparation import write_out
 
@@ -45,6 +46,8 @@ class LiveTranslator:
                 started = True
                 yield from sentence.add(rest, ends=False)
         if started:
+            if sentence.number == 1:
+                refuse_cr_alone(sentence.source.encode(), name)
             yield from sentence.add(b"", ends=True)
 
 

@@ -40,10 +40,15 @@ def read_batches(file: BufferedReader, name: str) -> Iterator[Batch]:
                 yield Batch(name, number, lines)
                 number += count
         rest = data[end:]
-    if number == 1 and _all_ends_in_cr(rest):
-        raise DataError(f"{name}:1: the lines end in CR alone; convert each file with: tr '\\r' '\\n'")
+    if number == 1:
+        refuse_cr_alone(rest, name)
     if rest:
         yield Batch(name, number, rest + b"\n")
+
+
+def refuse_cr_alone(whole_file: bytes, name: str) -> None:
+    if _all_ends_in_cr(whole_file):
+        raise DataError(f"{name}:1: the lines end in CR alone; convert each file with: tr '\\r' '\\n'")
 
 
 def _all_ends_in_cr(data: bytes) -> bool:

@@ -107,6 +107,8 @@ def test_a_bad_line_is_named_and_a_long_one_is_cut_short(caplog):
     for bad in b"my \xff", b"m\0y", b"\xe7\xa7":
         with pytest.raises(DataError, match="^input:2: not UTF-8"):
             events_of(translator, b"my\n" + bad + b"\n", [2])
+    with pytest.raises(DataError, match="CR alone"):
+        events_of(translator, b"my\rfarmer\r", [2])
     events = events_of(translator, b"my \xff\n" + b"a " * 1200 + b"\nmy farmer\n", [999], stop=False)
     assert [bool(record["text"]) for record, _ in events if record["event"] == "end"] == [False, False, True]
     assert "input:1: not UTF-8" in caplog.text and "input:2: the sentence is longer" in caplog.text
