@@ -15,7 +15,7 @@ TRAINING = {
         cat ntrex/enzh.tsv""",
     "de": "gzip -dc ende-multi30k/train.tsv.gz; cat ntrex/ende.tsv",
 }
-SETTINGS = ["align", "optimal", *(f"phrase --break-cost {cost}" for cost in (0.5, 2, 4, 8))]
+SETTINGS = ["align", "optimal", *(f"phrase --break-cost {cost}" for cost in (0.5, 1, 2, 4))]
 
 
 def phrases(data: Path) -> None:

@@ -97,10 +97,7 @@ _CHINESE_WORDS = _table(
 )
 # Verbs that mean little without the phrase before them, as in `と する` and `에 대한`.
 _LIGHT_VERBS = _table(
-    {
-        "x": "する なる できる 出来る いう よる おく つく ない "
-        "하 되 대하 위하 통하 의하 관하 인하 비하 따르 더불 같 아니 말"
-    }
+    {"x": "する なる できる 出来る いう よる おく つく ない 하 되 대하 위하 통하 의하 관하 인하 비하 따르 더불 같 아니"}
 )
 _KOREAN_COMPLEMENTS = "다고", "라고", "냐고", "자고", "는지", "도록", "게"
 
@@ -182,6 +179,8 @@ def _korean(row: str) -> Morpheme:
         letters = _LIGHT_VERBS.get(word if parts == "*" else parts.partition("/")[0], "v") + letters[1:]
     if letters[-1] == "e" and word.endswith(_KOREAN_COMPLEMENTS):
         letters += "p"
+    elif labels == "EC" and word == "지":  # a negation follows, though 마십시오 is tagged as "drink"
+        letters = "-"
     elif labels == "JX" and word in ("은", "는"):
         letters = "t"
     return word, _punctuation(word) or _KOREAN_WORDS.get(word, letters)
