@@ -88,7 +88,8 @@ class Study:
             case "" if found := re.fullmatch(f"pseudo(?:-({WHOLE}))?", part):
                 k = found[1] or k
                 translated = self.translated(self.capped(pairs), f"pseudo-{k}", f"-k {k}")
-                return [self.kept(translated, options=" --allow-content-changes")]  # a translation has its own words
+                own_words = " --allow-content-changes --min-fluency 0"  # both tests look for the reference's words
+                return [self.kept(translated, options=own_words)]
             case "" | "distil" if found := re.fullmatch(f"align(?:-({WHOLE}))?", part):
                 sizes = found[1] or "2/2,2/3,3/2,3/3"
                 return [self.reordered(pairs, part, f"--min {sizes}", " --changed --unique")]
