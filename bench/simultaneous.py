@@ -83,7 +83,7 @@ def live(data: Path) -> None:
         return times
 
     table("Milliseconds for a source word, `small` model, k=3", "words", "median", "95th percentile")
-    sentences = [milliseconds(words, "\n") for words in sources[:200]]
+    sentences = [milliseconds(words, "\n") for words in sources[:100]]
     model.target.banned_ids.append(EOS)  # or a model of short sentences would soon stop writing, and have little to do
     words = [word for source in sources for word in source]
     long = np.array([milliseconds(words[start : start + 205], " ") for start in range(0, 2000, 200)])

@@ -6,20 +6,40 @@ import torch
 from torch import Tensor
 
 from mrtools.models.devices import has_avx512
+from mrtools.runtime.kernels import kernel
+from mrtools.runtime.simd import LANES, Floats, add_up, load, zeros
 
 # torch gives float32 to MKL, which is slow on AMD's AVX-512: training takes 1.7 times as long, translating 1.25 times.
 _ONEDNN = has_avx512() and "AMD" in torch.cpu.get_capabilities()["cpu_name"] and torch.backends.mkldnn.is_available()
 # oneDNN compiles code for each new shape, which a small multiplication does not repay.
 _FEWEST_WEIGHTS, _FEWEST_OPERATIONS = 1 << 16, 1 << 22
+_FEW_ROWS = 4  # as when one sentence is translated live; there MKL takes twice as long as a plain loop
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    large = weight.numel() >= _FEWEST_WEIGHTS and x.numel() * len(weight) >= _FEWEST_OPERATIONS
-    if not (_ONEDNN and large and x.is_cpu and x.dtype == torch.float32) or torch.is_autocast_enabled("cpu"):
-        return torch.nn.functional.linear(x, weight, bias)
-    if torch.is_grad_enabled():
-        return _OneDnnLinear.apply(x, weight, bias)  # type: ignore[no-untyped-call]
-    return _multiply(x, weight, bias)
+    (outputs, inputs), learning = weight.shape, torch.is_grad_enabled()
+    large = outputs * inputs >= _FEWEST_WEIGHTS
+    if _ONEDNN and large and x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu"):
+        if x.numel() * outputs >= _FEWEST_OPERATIONS:
+            multiply: Any = _OneDnnLinear.apply if learning else _multiply
+            return multiply(x, weight, bias)
+        few = x.numel() <= _FEW_ROWS * inputs and torch.get_num_threads() <= 2
+        if few and not learning and bias is not None and not inputs % LANES:
+            out = x.new_empty(*x.shape[:-1], outputs)
+            _dot_products(x.numpy().ravel(), weight.numpy().ravel(), bias.numpy().ravel(), out.numpy().ravel())
+            return out
+    return torch.nn.functional.linear(x, weight, bias)
+
+
+@kernel
+def _dot_products(x: Floats, weight: Floats, bias: Floats, out: Floats) -> None:
+    outputs, inputs = len(bias), len(weight) // len(bias)
+    for output in range(outputs):
+        for row in range(len(x) // inputs):
+            sums = zeros()
+            for at in range(0, inputs, LANES):
+                sums += load(x, row * inputs + at) * load(weight, output * inputs + at)
+            out[row * outputs + output] = add_up(sums) + bias[output]
 
 
 def _multiply(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

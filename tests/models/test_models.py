@@ -91,6 +91,18 @@ def test_linear_and_the_loss_have_torchs_values_and_gradients(inner, monkeypatch
     )
 
 
+@pytest.mark.parametrize("shape", [(256,), (1, 1, 256), (2, 2, 256), (5, 1, 256), (1, 260)])
+def test_linear_for_a_few_rows_equals_torchs(shape, monkeypatch):
+    monkeypatch.setattr("mrtools.models.linear._ONEDNN", True)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    torch.manual_seed(0)
+    x, bias = torch.randn(*shape, 2)[..., 0], torch.randn(301).index_fill(0, torch.tensor(3), -torch.inf)
+    weight = (torch.randn(301, shape[-1]) / 16).requires_grad_()
+    with torch.inference_mode():
+        torch.testing.assert_close(linear(x, weight, bias), functional.linear(x, weight, bias))
+    assert linear(x, weight, bias).requires_grad
+
+
 @pytest.mark.parametrize(("queries", "slots", "channels"), [(1, 1, 16), (1, 37, 64), (5, 60, 32)])
 def test_attention_for_decoding_equals_torchs(queries, slots, channels, monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
