@@ -1,6 +1,7 @@
 """Translating bytes as they arrive, into events: a word is read, a word is written, a sentence ends."""
 
 import codecs
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ from mrtools.text.preparation import write_out
 
 _WINDOWS_MARKS = "\ufeff\r"
 _UTF8 = codecs.getincrementaldecoder("utf-8")
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
 
 class Event(NamedTuple):
@@ -39,8 +41,6 @@ class LiveTranslator:
             *lines, rest = part.split(b"\n")
             for line in lines:
                 yield from sentence.add(line, ends=True)
-                if sentence.number == 1:
-                    warn_of_mismatch(self.translator.model, [sentence.source])
                 sentence, started = _Sentence(self, name, sentence.number + 1), False
             if rest:
                 started = True
@@ -54,7 +54,7 @@ class LiveTranslator:
 class _Sentence:
     def __init__(self, live: LiveTranslator, name: str, number: int) -> None:
         self.number, self.source, self._place, self._live = number, "", f"{name}:{number}", live
-        self._incremental, self._decoder = IncrementalTranslator(live.translator), _UTF8()
+        self._incremental, self._decoder = IncrementalTranslator(live.translator), _UTF8("surrogateescape")
         self._source_form, self._target_form = live.translator.model.forms
         self._read: list[str] = []
         self._written: list[str] = []
@@ -64,30 +64,34 @@ class _Sentence:
         if not self._closed:
             data, tab, _ = data.partition(b"\t")  # as in the stream, the source is column 1
             self._closed = ends or bool(tab)
+            valid = self._append(data)
+            self._closed &= valid  # the words before a bad byte are translated, however the bytes were cut
             try:
-                self._append(data)
                 yield from self._translate()
             except DataError as error:
                 self._give_up(str(error))
-            except UnicodeError as error:
+            if not valid:
                 if self._live.stop:
-                    raise DataError(f"{self._place}: not UTF-8 text; convert it with iconv") from error
+                    raise DataError(f"{self._place}: not UTF-8 text; convert it with iconv")
                 self._give_up("not UTF-8 text")
         if ends:
             text = write_out(self._written, self._target_form)
             record = {"event": "end", "line": self.number, "source": self.source, "text": text}
             yield Event(record, self._show(text) + "\n")
+            if self.number == 1:
+                warn_of_mismatch(self._live.translator.model, [self.source])
 
     def _give_up(self, cause: str) -> None:
         self._closed = True
         logger.warning(f"{self._place}: {cause}; the rest of the line is not translated")
 
-    def _append(self, data: bytes) -> None:
-        if b"\0" in data:
-            raise UnicodeError
-        self.source = (self.source + self._decoder.decode(data, self._closed)).lstrip(_WINDOWS_MARKS)
-        while self._closed and self.source.endswith(tuple(_WINDOWS_MARKS)):
+    def _append(self, data: bytes) -> bool:
+        """Up to the first byte that is not text. Returns whether there was none."""
+        text, *bad = _NOT_TEXT.split(self._decoder.decode(data, self._closed), maxsplit=1)
+        self.source = (self.source + text).lstrip(_WINDOWS_MARKS)
+        while self._closed and not bad and self.source.endswith(tuple(_WINDOWS_MARKS)):
             self.source = self.source[:-1].rstrip(" ")
+        return not bad
 
     def _translate(self) -> Iterator[Event]:
         words = (source_words if self._closed else settled_words)(self.source, self._source_form)

@@ -114,6 +114,15 @@ def test_a_bad_line_is_named_and_a_long_one_is_cut_short(caplog):
     assert "input:1: not UTF-8" in caplog.text and "input:2: the sentence is longer" in caplog.text
 
 
+@pytest.mark.parametrize("bad", [b"\xff", b"\0", b"\xe7\xa7"])
+def test_the_words_before_a_bad_byte_are_translated_however_the_bytes_arrive(bad):
+    translator, words = Translator(storage.load(MODEL), 1), STORED[1][0].split()[:6]
+    data = " ".join(words).encode() + bad + b" more\n"
+    single, whole = (events_of(translator, data, [size], stop=False) for size in (1, 999))
+    assert single == whole and whole[-1].record["text"]
+    assert [record["word"] for record, _ in whole if record["event"] == "read"] == words[:-1]
+
+
 def test_words_come_out_while_a_terminal_is_typed_on():
     keyboard, terminal = pty.openpty()
     before, (source, target, *_) = termios.tcgetattr(terminal), STORED[1]
