@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from mrtools.cli import options
 from mrtools.cli.command import Filter
@@ -136,6 +137,11 @@ def main(
         raise click.UsageError("standard input can be read only once")
     if plot and plot.suffix.lower() not in (".svg", ".pdf", ".png"):
         raise click.UsageError("--plot needs a file name that ends in .svg, .pdf or .png")
+    given = click.get_current_context().get_parameter_source
+    if not plot and ParameterSource.COMMANDLINE in (given("xs"), given("ys")):
+        raise click.UsageError("--plot-x and --plot-y need --plot")
+    if plot and log and plot.resolve() == log.resolve():
+        raise click.UsageError("--plot and --log name the same file")
     if encoder is None and (device or threads):
         raise click.UsageError("--device and --threads need --encoder")
     if log == Path("-"):

@@ -122,3 +122,8 @@ def test_earlier_labels_make_separate_curves_and_a_plot_needs_latencies():
     assert [list(map(len, panel)) for panel in drawn(picture)] == [[2, 2]]
     with pytest.raises(DataError, match="nothing to plot: laal"):
         curves.plot_rows([score(REFERENCES, REFERENCES)], [("s", "")], ["laal"], ["bleu"], "svg")
+
+
+@pytest.mark.parametrize("options", ["--plot-x al", "--plot-y chrf", "--plot a.svg --log ./a.svg"])
+def test_no_option_for_a_plot_is_ignored(options):
+    assert "--plot" in shell(f"mr-score {options}", "", 2).messages[-1]
