@@ -42,7 +42,7 @@ from mrtools.stream.files import Batch
     "--policy",
     type=click.Choice(["wait-k", "adaptive"]),
     default="wait-k",
-    help="When to write. adaptive waits longer where that helps, and its lag is about k on average.",
+    help="When to write. adaptive waits longer where that helps, and a larger k makes it wait more.",
 )
 @click.option("--beam", type=click.IntRange(1, 100), default=1, metavar="N", help="Above 1, search whole sentences.")
 @click.option("--live", is_flag=True, help="Read words as they come, and print each translated word at once.")
