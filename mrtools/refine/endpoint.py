@@ -20,6 +20,7 @@ Request = Mapping[str, Any]  # the body of a chat completion, without the model
 
 _OPTIONAL = "response_format", "temperature", "max_tokens"  # some services refuse these
 _BAD_REQUEST = 400, 413, 422
+_GIVEN_UP = "abort", "error", "insufficient_system_resource"  # as `finish_reason`, with status 200
 _CONNECT_SECONDS = 5
 _REAL_SECRET = 12  # characters; a shorter one, such as `ollama`, may well be a word of an answer
 
@@ -149,6 +150,8 @@ class Endpoint:
                 self._note_reply(reply)
                 text = message["content"] if isinstance(message.get("content"), str) else ""
                 finish = "content_filter" if message.get("refusal") else str(choice.get("finish_reason"))
+                if finish in _GIVEN_UP:  # not the model's answer, so it must not be kept
+                    raise _Failure(f"the server gave up on its answer: {finish}")
                 secrets = (secret for secret in self.address.secrets if len(secret) >= _REAL_SECRET)
                 return Answer("" if any(secret in text for secret in secrets) else text, finish[:20])
         raise _Failure(f"the reply is no chat completion: {reply}")

@@ -245,7 +245,10 @@ def test_rate_limits_errors_and_time_outs_are_retried(connect):
     over.set()
 
 
-@pytest.mark.parametrize("failure", [error(400, "too long"), error(500), Reply(200, b"<html>"), Reply(200, {}), None])
+@pytest.mark.parametrize(
+    "failure",
+    [error(400, "too long"), error(500), Reply(200, b"<html>"), Reply(200, {}), None, completion('{"chu', "abort")],
+)
 def test_a_failure_is_the_lines_only_if_the_server_answers_others(connect, failure):
     endpoint, _ = connect(lambda asked: failure if drafts_of(asked) == ["Hello."] else with_commas(asked))
     assert endpoint.ask(request()) is None and endpoint.ask(request("Hi."))
