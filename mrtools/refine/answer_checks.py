@@ -15,8 +15,12 @@ from mrtools.text.pair import Pair
 from mrtools.text.punctuation import ends_sentence
 from mrtools.text.tagging import Language, language_of
 
-# What would break the line or be taken for a subword's marker, what a broken tokeniser leaves, and control tokens.
-_FOREIGN = regex.compile(r"[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\u200b\u202a-\u202e\u2066-\u2069\ufeff\ufffd▁]|@@|<[|｜/]|\\u\w{4}")
+_FOREIGN = regex.compile(
+    r"(?![\u200c\u200d])[\p{C}\p{Zl}\p{Zp}]"  # invisible; but Persian and Indic endings need the joiners
+    r"|▁|@@"  # would be taken for a subword's marker
+    r"|\ufffd|\\u\w{4}|<[|｜/]"  # what a broken tokeniser leaves, and control tokens
+    r"|[*`]"  # Markdown, with which chat models mark their edits
+)
 _WORD = regex.compile(r"\p{L}{4,}")
 _SCRIPT_OF_NAME = {"HIRAGANA": "KANA", "KATAKANA": "KANA", "IDEOGRAPHIC": "CJK"}
 _SLACK = 8  # letters, by which any chunk may grow

@@ -16,6 +16,7 @@ from support import ENVIRONMENT, block_of, links_of, refusal, rows_of, shell, ta
 from mrtools.errors import DataError
 from mrtools.filter.content import ContentGuard, changes_content
 from mrtools.refine.address import Address
+from mrtools.refine.answer_checks import is_malformed
 from mrtools.refine.answers import Answer, AnswerCache
 from mrtools.refine.endpoint import Endpoint
 from mrtools.refine.language_model import LanguageModelRefiner
@@ -159,6 +160,10 @@ def test_reasoning_and_fences_are_left_out(text):
             (ENGLISH, [f"Yesterday{odd},", "she the dog", "fed."], "malformed")
             for odd in ("\tmr:skip=x", "\na", "\0", "\ud800", "\x1b[2J", "@@ ", "<|im_end|>", " so" * 99)
         ),
+        *(
+            (KOREAN, [odd.format("반환합니다"), "새 리스트를."], "malformed")
+            for odd in ("**{}**", "`{}`", "{}\u200e", "{}\xad", "{}\U000e0041", "{}\ue000")
+        ),
         (ENGLISH, ["Gestern", "hat sie den Hund", "gefüttert."], "other-language"),
         (ENGLISH, ["Yesterday", "she the dog", "gefüttert."], "other-language"),
         (ENGLISH, ["Hier,", "elle a nourri", "le chien."], "other-language"),
@@ -194,6 +199,11 @@ def test_content_may_change_only_if_that_is_allowed(line, answer):
     assert tagged == f"{line[:-1]}\tmr:unrefined=other-content\n"
     (pair,) = read_pairs(block_of(refined(tagged, answer, faithful=False)))
     assert pair.target.replace(" ", "") == "".join(answer).replace(" ", "") and "unrefined" not in pair.tags
+
+
+def test_marks_that_the_draft_has_and_joiners_are_not_malformed():
+    assert not is_malformed(["*args\xad", "`x`"], ["*args\xad,", "`x`"])
+    assert not is_malformed(["کتاب"], ["کتاب\u200cها"])
 
 
 def test_random_answers_give_valid_lines_with_the_answers_text():
