@@ -25,7 +25,8 @@ class AnswerCache:
         try:
             self.folder.mkdir(0o700, parents=True, exist_ok=True)  # answers quote the corpus
         except OSError as error:
-            raise DataError(f"{self.folder}: cannot keep answers: {error.strerror}; use --llm-cache") from error
+            advice = "name another folder with --llm-cache"
+            raise DataError(f"{self.folder}: cannot keep answers: {error.strerror}; {advice}") from error
 
     def place_of(self, request: Mapping[str, object]) -> Path:
         digest = sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
