@@ -86,6 +86,10 @@ class PretrainedTranslator:
         sentences = list(map(self._sentence, pairs))
         jobs = [sentence for sentence in sentences if 0 < len(sentence.words) <= MAX_TOKENS]
         self._read(jobs, [len(job.words) for job in jobs])
+        unknown = self.model.tokenizer.unk_token_id
+        unread = sum(2 * job.source.count(unknown) > len(job.words) for job in jobs)
+        if len(jobs) >= _FEWEST_LINES and 2 * unread > len(jobs):
+            notify_once(f"{self.model.name} has no subwords for most of column 1; is that in its source language?")
         # The longest output must not depend on the other sentences of a batch.
         jobs = sorted((job for job in jobs if len(job.source) <= self.model.positions), key=self._longest)
         budget, groups = _BATCH_SUBWORDS[self.model.device.type] // self.beam, groupby(jobs, self._longest)

@@ -114,6 +114,14 @@ def test_wait_k_keeps_its_schedule_and_sees_no_unread_word(folders, family):
     assert whole[:20] == waited[:20]
 
 
+def test_a_source_that_the_model_cannot_read_is_noticed(folders, caplog):
+    translator = PretrainedTranslator(TranslationModel(str(folders / "marian"), ["fra"]))
+    translator.translate_pairs([Pair(SOURCES[0])] * 4 + [Pair("개가 달린다")])
+    assert "has no subwords" not in caplog.text
+    translator.translate_pairs([Pair("개가 달린다")] * 5)
+    assert "has no subwords for most of column 1" in caplog.text
+
+
 def test_the_rate_is_the_corpuss_unless_one_is_given(folders):
     model, pair = TranslationModel(str(folders / "marian"), ["fra"]), Pair(SOURCES[0], tags={"rate": "0.5"})
     own, given, usual = (PretrainedTranslator(model, 1, 1, rate) for rate in (None, Fraction(1, 2), Fraction(1)))
