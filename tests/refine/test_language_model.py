@@ -96,8 +96,8 @@ def error(status, message="no", **headers):
 
 
 def test_an_answer_becomes_a_line_with_links_chunks_and_order():
-    assert refined(ENGLISH, ["Yesterday,", "she had the dog", "fed."]) == (
-        "Gestern hat sie den Hund gefüttert.\tYesterday, she had the dog fed.\t0-0 2-1 3-3 4-4 5-5\tid7"
+    assert refined(ENGLISH, ["Yesterday,", "she has the dog", "fed."]) == (
+        "Gestern hat sie den Hund gefüttert.\tYesterday, she has the dog fed.\t0-0 2-1 3-3 4-4 5-5\tid7"
         "\tmr:chunks=0:0 1-4:1-4 5:5\tmr:ref=She fed the dog yesterday.\tmr:order=4 0 - 2-3 1\n"
     )
 
