@@ -177,7 +177,7 @@ class Endpoint:
     def _count_unanswered(self, failure: _Failure) -> None:
         with self._counting:
             if not self.counts["unanswered"]:
-                notify_once(self._shown(f"a draft stays as it is, since its request failed with {failure}"))
+                notify_once(self._shown(f"a draft stays as it is, since its request failed: {failure}"))
             self.counts["unanswered"] += 1
 
     def _count(self, **counts: int) -> None:
