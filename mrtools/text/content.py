@@ -25,10 +25,10 @@ _IPADIC_FUNCTION = "助詞", "助動詞", "接続詞"
 _JAPANESE_NEGATIONS = {"ない", "無い", "ぬ", "ん", "まい", "な"}
 _JAPANESE_RELATIONS = {"から", "まで", "より", "ので", "のに", "ば"}
 _JAPANESE_CONTENT = _JAPANESE_NEGATIONS | _JAPANESE_RELATIONS | {"たい", "べし", "しか", "だけ", "のみ"}
-_JAPANESE_NOMINALISERS = {"の", "こと", "もの"}
+_JAPANESE_LIGHT_WORDS = {"の", "こと", "もの", "いる", "おる"}  # nominalisers, and the verbs of ている
 # Endings, the copula, conjunctions, and particles other than those that mean "from", "only" and the like.
 _SEJONG_FUNCTION = "E", "VCP", "MAJ", "JKS", "JKC", "JKO", "JKG", "JKQ", "JC"
-_KOREAN_FUNCTION = {("것", "NNB"), ("은", "JX"), ("는", "JX"), ("ᆫ", "JX")}
+_KOREAN_FUNCTION = {("것", "NNB"), ("은", "JX"), ("는", "JX"), ("ᆫ", "JX"), ("요", "JX")}
 # Endings and conjunctions of condition, cause, contrast, choice, purpose, question and tense.
 _KOREAN_RELATION = regex.compile(".*(?:면|지만|거나|든지|므로|도록|려고|까)|[었았였겠]|또는|혹은|그러나|이?나")
 _JIEBA_FUNCTION = "u", "y", "c"
@@ -76,7 +76,7 @@ def _japanese(text: str) -> Iterator[Content]:
     for row in mecab_rows(text, Language.JAPANESE):
         word, features = row.rsplit("\t", 1)
         lemma = features.split(",")[6]
-        if features.startswith("名詞,非自立") and lemma in _JAPANESE_NOMINALISERS:
+        if ",非自立," in features and lemma in _JAPANESE_LIGHT_WORDS:
             continue
         if lemma in _JAPANESE_CONTENT or not features.startswith(_IPADIC_FUNCTION):
             yield Content(word if lemma == "*" else lemma, word)
