@@ -36,6 +36,7 @@ RECIPES = {
 SPLIT = os.environ.get("SPLIT", "test")  # dev while settings are chosen
 DRAFTS = 300
 ANY_EDIT = "--allow-content-changes"  # the models are compared as they are, with no edit undone
+ANY_ORDER = f"{ANY_EDIT} --min-fluency 0 --all-variants"  # for the filter
 PAPER_CHUNKS = "mr-chunk --min 2/2,2/3,3/2,3/3 | mr-reorder --changed --unique"
 
 
@@ -148,7 +149,7 @@ def _refinement(corpus: Path) -> None:
 
     make_drafts(corpus)
     settings = {
-        f"{noise}, `{options}`": (f"--nat {nat} {options} {ANY_EDIT}", ANY_EDIT + " --allow-repeats" * (nat == paper))
+        f"{noise}, `{options}`": (f"--nat {nat} {options} {ANY_EDIT}", ANY_ORDER + " --allow-repeats" * (nat == paper))
         for noise, nat, options in (
             ("faults", ours, "--prefix fixed"),
             ("faults", ours, "--prefix free --alpha 0.25"),
