@@ -25,7 +25,7 @@ build/aligned.tsv: build/train.tsv
 	mr-align $< >$@
 
 build/reordered.tsv: build/aligned.tsv
-	mr-chunk -k $(K) $< | mr-reorder --changed >$@
+	mr-chunk --mode optimal -k $(K) $< | mr-reorder --changed >$@
 
 build/baseline/config.json: build/train.tsv build/dev.tsv
 	mr-waitk-train $(BASELINE) --dev build/dev.tsv --overwrite -o $(@D) $<
