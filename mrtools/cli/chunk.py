@@ -2,7 +2,6 @@ from fractions import Fraction
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from mrtools.cli import options
 from mrtools.cli.command import Filter
@@ -75,11 +74,10 @@ def main(
       mr-chunk --min 2/2,2/3,3/2,3/3 aligned.tsv | mr-reorder --changed --unique
       mr-chunk --mode fixed --size 4 aligned.bpe.tsv.gz
     """
-    context = click.get_current_context()
-    mode = mode or ("phrase" if context.get_parameter_source("minima") == ParameterSource.DEFAULT else "align")
-    for option in context.command.params:
+    mode = mode or ("align" if options.was_given("minima") else "phrase")
+    for option in click.get_current_context().command.params:
         wanted = _MODES_OF.get(option.name or "", (mode,))
-        if mode not in wanted and context.get_parameter_source(option.name or "") != ParameterSource.DEFAULT:
+        if mode not in wanted and options.was_given(option.name):
             raise click.UsageError(f"{option.opts[0]} needs --mode {' or '.join(wanted)}")
     settings = _settings(mode, **lists)
     from mrtools.chunk.chunking import chunk_block

@@ -2,7 +2,6 @@ from fractions import Fraction
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from mrtools.cli import options
 from mrtools.cli.command import Filter
@@ -80,9 +79,8 @@ def main(
       mr-refine reordered.tsv | mr-filter-bertscore > monotonic.tsv
       mr-filter-bertscore --score-only shard1.tsv > scored1.tsv; mr-filter-bertscore scored*.tsv
     """
-    context = click.get_current_context()
-    for option in context.command.params if score_only else ():
-        if option.name in _SELECTING and context.get_parameter_source(option.name) != ParameterSource.DEFAULT:
+    for option in click.get_current_context().command.params if score_only else ():
+        if option.name in _SELECTING and options.was_given(option.name):
             raise click.UsageError(f"--score-only drops nothing, so it takes no {option.opts[0]}")
     if mean_of_all and least is not None:
         raise click.UsageError("--min replaces the mean, so it takes no --mean-of-all")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from mrtools.runtime.parallel import usable_cores
 from mrtools.stream.tags import STALE_AFTER
@@ -79,6 +80,11 @@ class Ranges(CommaList):
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> list[Any]:
         return list(dict.fromkeys(number for numbers in super().convert(value, param, ctx) for number in numbers))
+
+
+def was_given(name: str | None) -> bool:
+    """Whether the user typed this parameter of the running command, even with its default value."""
+    return click.get_current_context().get_parameter_source(name or "") is ParameterSource.COMMANDLINE
 
 
 def count(text: str, least: int = 1, most: float = inf) -> int:

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from mrtools.cli import options
 from mrtools.cli.command import Filter
@@ -38,9 +37,8 @@ class _Refine(Filter):
     def check_usage(self, given: dict[str, Any]) -> None:
         if len(set(given["prefixes"])) < len(given["prefixes"]):
             raise click.UsageError("a setting is given twice")
-        context = click.get_current_context()
         for option in self.params:
-            if context.get_parameter_source(str(option.name)) == ParameterSource.COMMANDLINE:
+            if options.was_given(option.name):
                 if given["llm"] is None and str(option.name).startswith("llm_"):
                     raise click.UsageError(f"{option.opts[0]} needs --llm URL; there is no default server")
                 if given["llm"] is not None and option.name in _LEVENSHTEIN_ONLY:
@@ -210,7 +208,7 @@ def _with_levenshtein_model(
     on_error: Any,
     threads: int | None,
 ) -> None:
-    if not alpha and (at_k or click.get_current_context().get_parameter_source("at") != ParameterSource.DEFAULT):
+    if not alpha and (at_k or options.was_given("at")):
         logger.warning("--at and --at-k have no effect at --alpha 0")
     from mrtools.models import storage
     from mrtools.models.devices import choose_device

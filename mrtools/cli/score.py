@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import click
-from click.core import ParameterSource
 
 from mrtools.cli import options
 from mrtools.cli.command import Filter
@@ -137,8 +136,7 @@ def main(
         raise click.UsageError("standard input can be read only once")
     if plot and plot.suffix.lower() not in (".svg", ".pdf", ".png"):
         raise click.UsageError("--plot needs a file name that ends in .svg, .pdf or .png")
-    given = click.get_current_context().get_parameter_source
-    if not plot and ParameterSource.COMMANDLINE in (given("xs"), given("ys")):
+    if not plot and (options.was_given("xs") or options.was_given("ys")):
         raise click.UsageError("--plot-x and --plot-y need --plot")
     if plot and log and plot.resolve() == log.resolve():
         raise click.UsageError("--plot and --log name the same file")
