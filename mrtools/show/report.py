@@ -13,7 +13,7 @@ from mrtools.runtime.notices import counted, escape_controls
 from mrtools.show import plots, svg
 from mrtools.show.grid import grids_of
 from mrtools.show.profile import FEWEST_LINKS, LARGEST_CHUNK, LONGEST_EXAMPLE, ORDERS, TAU_BINS, Profile
-from mrtools.text.subwords import join_subwords, subword_marker
+from mrtools.text.subwords import in_whole_words
 
 _USUAL_K = 4  # for the first table
 _FEWEST_PAIRS = 5  # in a group of lengths; fewer would draw noise
@@ -172,7 +172,7 @@ def _worst_fits(profiles: Mapping[str, Profile]) -> Iterator[str]:
 
 
 def _in_words(**texts: str) -> dict[str, str]:
-    return {name: join_subwords(text, subword_marker([text])) for name, text in texts.items()}
+    return {name: in_whole_words(text) for name, text in texts.items()}
 
 
 def _texts(pairs: Iterable[tuple[str, dict[str, str]]]) -> Iterator[str]:

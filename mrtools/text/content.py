@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import regex
 
-from mrtools.text.subwords import join_subwords, subword_marker
+from mrtools.text.subwords import in_whole_words
 from mrtools.text.tagging import WIDE_GAP, Language, mecab_rows
 
 _FREE_MARKS = frozenset(".,;。、，．；،।")
@@ -61,7 +61,7 @@ def numbers_of(text: str) -> Counter[str]:
 
 def content_of(text: str, language: Language, is_function: Callable[[str], bool] = is_function_word) -> list[Content]:
     """In the order of the text, however that is split. `is_function` is for a language without a tagger."""
-    text = join_subwords(text, subword_marker([text]))
+    text = in_whole_words(text)
     found: Iterator[Content]
     if language is Language.OTHER:
         found = (Content(word.casefold(), word) for word in _WORD_OR_MARK.findall(text) if not is_function(word))

@@ -48,6 +48,11 @@ def join_subwords(text: str, marker: str | None) -> str:
     return re.sub(f"(?<=[^ ]){CONTINUES}(?: |$)", "", text) if marker else text
 
 
+def in_whole_words(text: str) -> str:
+    """A line that shows its own marker, if it has one."""
+    return join_subwords(text, subword_marker([text]))
+
+
 def group_subwords(tokens: Tokens, marker: str | None, rows: Mask) -> Words:
     """Without a marker, and outside `rows`, each token is a word. With AUTO, each line shows its own marker."""
     data, starts, ends = tokens.text
