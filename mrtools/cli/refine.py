@@ -12,7 +12,7 @@ from mrtools.runtime.notices import escape_controls, logger
 from mrtools.stream.files import Batch
 
 _PREFIXES = options.CommaList(lambda text: ("fixed", "free")[("fixed", "free").index(text)], "fixed or free")
-_LEVENSHTEIN_ONLY = "nat", "at", "alpha", "at_k", "prefixes", "rounds", "trace", "precision", "device"
+_LEVENSHTEIN_ONLY = "nat", "at", "alpha", "at_k", "prefixes", "rounds", "trace", "precision", "device", "threads"
 _UNREFINED = {
     "no-answer": "not answered",
     "cut-off": "cut off",

@@ -377,6 +377,7 @@ def test_a_killed_run_goes_on_in_order_without_torch(server, tmp_path):
         ("--llm '' --llm-model mock", "takes a URL"),
         ("--llm http://127.0.0.1:{port}/secret@127.0.0.1 --llm-model mock", "takes a URL"),
         ("--llm {url} --llm-model mock --alpha 0.5", "--alpha is for the Levenshtein model"),
+        ("--llm {url} --llm-model mock --threads 2", "--threads is for the Levenshtein model"),
     ],
 )
 def test_wrong_options(server, options, advice):
