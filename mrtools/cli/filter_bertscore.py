@@ -7,7 +7,7 @@ from mrtools.cli import options
 from mrtools.cli.command import Filter
 from mrtools.cli.pipes import close_with, read_input, write_outputs
 
-USUAL_MODEL = "bert-base-multilingual-cased"
+USUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _SELECTING = "least", "least_fluency", "all_variants", "allow_repeats", "allow_content_changes"
 
 
@@ -20,9 +20,17 @@ def _least(text: str) -> Fraction:
 @click.command("mr-filter-bertscore", Filter, short_help="keep the candidates that still say what the original said")
 @options.files
 @click.option(
-    "--model", metavar="NAME", help=f"An encoder on the Hugging Face hub or in a folder; by default {USUAL_MODEL}."
+    "--model",
+    metavar="NAME",
+    help=f"An encoder on the Hugging Face hub or in a folder; by default {USUAL_MODEL}. bert-score's own default,"
+    " bert-base-multilingual-cased, is slower.",
 )
-@click.option("--layer", type=click.IntRange(0), metavar="N", help="By default bert-score's choice for the model.")
+@click.option(
+    "--layer",
+    type=click.IntRange(0),
+    metavar="N",
+    help="By default bert-score's choice for the model, or else three quarters of its depth.",
+)
 @click.option(
     "--min",
     "least",
