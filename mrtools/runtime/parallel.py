@@ -54,12 +54,12 @@ def in_processes(function: Callable[[Item], Result], workers: int) -> Iterator[C
     from concurrent.futures import ProcessPoolExecutor
 
     context = multiprocessing.get_context("fork")
-    with ProcessPoolExecutor(workers, context, lambda: _follow(multiprocessing.parent_process())) as pool:
+    with ProcessPoolExecutor(workers, context, lambda: follow(multiprocessing.parent_process())) as pool:
         pool.submit(int).result()  # forks now, while none of the caller's threads is at work and holds a lock
         yield lambda item: pool.submit(function, item).result()
 
 
-def _follow(parent: Any) -> None:
+def follow(parent: Any) -> None:
     """Leave Ctrl-C to the parent, and end when it does: an orphan would keep the pipeline's pipes open."""
 
     def watch() -> None:

@@ -2,15 +2,13 @@
 
 import os
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
 import torch.distributed as distributed
 from torch import Tensor
-from torch.nn.parallel import DistributedDataParallel
 
 from mrtools.errors import DataError
-from mrtools.models.devices import choose_device
 
 Value = TypeVar("Value")
 
@@ -31,8 +29,6 @@ def _place() -> tuple[int, int]:
 class Distributed:
     def __init__(self, device: torch.device) -> None:
         self.size, self.rank = _place()
-        if self.size > 1 and device.type == "cuda":
-            device = choose_device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}", torch.get_num_threads())
         self.device = device
         if self.size > 1:  # the others wait while the main one validates
             try:
@@ -44,10 +40,6 @@ class Distributed:
     def is_main(self) -> bool:
         """The main process alone validates, and reads and writes the model's folder."""
         return self.rank == 0
-
-    def wrap(self, module: torch.nn.Module) -> Any:
-        # A task need not use every head. This option also fixes the order of sums, which exact resuming needs.
-        return DistributedDataParallel(module, find_unused_parameters=True) if self.size > 1 else module
 
     def close(self) -> None:
         if self.size > 1:

@@ -58,10 +58,11 @@ class LevenshteinTask:
         self._inversions = Inversions(self._draft_noise.counts, corpus.target) if self._draft_noise else None
         self._add_noise = self._draft_noise.apply if self._draft_noise else random_delete
 
-    def examples(self, pairs: Ints, random: np.random.Generator) -> list[Tensor]:
-        chance = Random(int(random.integers(1 << 62)))
-        sides = zip(self.corpus.side(pairs, 0), self.corpus.side(pairs, 1), strict=True)
-        parts = zip(*(self._example(source, target, chance) for source, target in sides), strict=True)
+    def examples(self, pairs: Ints, random: np.random.Generator, rows: slice = slice(None)) -> list[Tensor]:
+        """Each pair has a seed of its own, so a process needs no noise but that of its rows."""
+        chances = map(Random, random.integers(1 << 62, size=len(pairs))[rows].tolist())
+        sides = self.corpus.side(pairs[rows], 0), self.corpus.side(pairs[rows], 1)
+        parts = zip(*map(self._example, *sides, chances), strict=True)
         fillers = PAD, PAD, IGNORED, PAD, IGNORED, PAD, IGNORED
         return [pad(part, filler=filler) for part, filler in zip(parts, fillers, strict=True)]
 

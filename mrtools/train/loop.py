@@ -4,9 +4,8 @@ import copy
 import math
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import asdict, dataclass
-from itertools import pairwise
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,14 +14,16 @@ from torch import Tensor
 
 from mrtools.errors import DataError
 from mrtools.measure.quality import Scorer
+from mrtools.models.halving import Halving, spans
 from mrtools.models.model import Model
-from mrtools.models.transformer import Dropout, Transformer
+from mrtools.models.transformer import Dropout
 from mrtools.runtime.notices import Progress, logger, no_progress
 from mrtools.stream.column import Ints
 from mrtools.train.batches import Batches
 from mrtools.train.corpus import Corpus
 from mrtools.train.distributed import Distributed
 from mrtools.train.dropout import seeded_dropout
+from mrtools.train.feed import Feed, Part
 from mrtools.train.optimiser import Optimiser
 from mrtools.train.settings import Plan
 from mrtools.train.workspace import TrainState, Workspace
@@ -35,8 +36,8 @@ class Task(Protocol):
     model: Model
     corpus: Corpus
 
-    def examples(self, pairs: Ints, random: np.random.Generator) -> list[Tensor]:
-        """Tensors with a row for each pair, so that a batch can be shared out by rows."""
+    def examples(self, pairs: Ints, random: np.random.Generator, rows: slice) -> list[Tensor]:
+        """Tensors with a row for each of `pairs[rows]`. What is drawn for a pair does not depend on `rows`."""
 
     def loss(self, network: Any, examples: list[Tensor], dropout: Dropout | None) -> Tensor:
         """A sum over the rows."""
@@ -56,17 +57,6 @@ class Outcome(TrainState):
     unedited_bleu: float | None = None
 
 
-class _Objective(torch.nn.Module):
-    """A task's loss as the one `forward` that DistributedDataParallel needs."""
-
-    def __init__(self, task: Task, network: Transformer) -> None:
-        super().__init__()
-        self.task, self.network = task, network
-
-    def forward(self, examples: list[Tensor], dropout: Dropout | None) -> Tensor:
-        return self.task.loss(self.network, examples, dropout)
-
-
 class Trainer:
     """The task's network holds the moving average of the weights. A copy of it does the learning."""
 
@@ -74,7 +64,8 @@ class Trainer:
         self, task: Task, batches: Batches, plan: Plan, distributed: Distributed, precision: torch.dtype, parts: int
     ) -> None:
         """Each process takes its share of a batch in `parts`, and accumulates their gradients."""
-        self.task, self.batches, self.plan, self.distributed, self.parts = task, batches, plan, distributed, parts
+        self.task, self.batches, self.plan, self.distributed = task, batches, plan, distributed
+        self.feed, self.halving = Feed(task.examples, batches, plan, distributed, parts), Halving()
         network = task.model.network.to(distributed.device)
         self.optimiser, self.precision = Optimiser(network), precision
         learner = copy.deepcopy(network)
@@ -82,34 +73,42 @@ class Trainer:
         network.load_state_dict(self.optimiser.views(self.optimiser.mean), assign=True)
         for name, gradient in self.optimiser.views(self.optimiser.gradients).items():
             learner.get_parameter(name).grad = gradient
-        self.objective = distributed.wrap(_Objective(task, learner))
+        self.learner = learner
 
     def step(self, number: int) -> tuple[float, int]:
         """Returns the batch's loss and its number of target tokens."""
         pairs, optimiser = self.batches.at(number), self.optimiser
         offsets = self.task.corpus.offsets
         tokens = int((offsets[2 * pairs + 2] - offsets[2 * pairs + 1] + 1).sum())
-        examples = self.task.examples(pairs, np.random.default_rng([self.plan.seed, number, 1]))
-        plan, device, size = self.plan, self.distributed.device, self.distributed.size
-        spans = list(pairwise(len(pairs) * share // (self.parts * size) for share in range(self.parts * size + 1)))
-        # A process without rows must still join the exchange of gradients, so it takes one with a weight of 0.
-        own = [(start, end) for start, end in spans[self.distributed.rank :: size] if start < end] or [(0, 0)]
-        total = torch.zeros((), device=device)
-        for start, end in own:
-            with self.objective.no_sync() if size > 1 and end < own[-1][1] else nullcontext():
-                with torch.autocast(device.type, torch.bfloat16, enabled=self.precision == torch.bfloat16):
-                    dropout = seeded_dropout(plan.dropout, plan.seed, number, start, device) if plan.dropout else None
-                    loss = self.objective([rows[start : end or 1].to(device) for rows in examples], dropout) * (end > 0)
-                (loss / tokens * size).backward()  # the processes' gradients are averaged
-            total += loss.detach()
+        parts = self.feed.at(number)
+        most_rows = max((len(examples[0]) for _, examples in parts), default=0)
+        total = self.halving.attempt(partial(self._accumulate, number, parts, tokens), most_rows)
+        # One exchange after all passes, so that a process that runs out of memory can start again alone.
+        self.distributed.add_up(optimiser.gradients)
         self.distributed.add_up(total)
         norm = float(optimiser.gradients.dot(optimiser.gradients).sqrt())
         if not math.isfinite(norm):
             raise DataError(f"training diverged at step {number + 1}; start afresh with --overwrite and a lower --lr")
         if norm > CLIP_NORM:
             optimiser.gradients.mul_(CLIP_NORM / norm)
-        optimiser.step(plan.lr_at(number), number)
+        optimiser.step(self.plan.lr_at(number), number)
         return float(total), tokens
+
+    def _accumulate(self, number: int, parts: list[Part], tokens: int, passes: int) -> Tensor:
+        """This process's gradients and loss, with each part in so many passes."""
+        plan, device = self.plan, self.distributed.device
+        if passes > 1:  # an attempt may have failed halfway
+            self.optimiser.gradients.zero_()
+        total = torch.zeros((), device=device)
+        for first, examples in parts:
+            for rows in spans(len(examples[0]), min(passes, len(examples[0]))):
+                start, own = first + rows.start, [tensor[rows].to(device) for tensor in examples]
+                with torch.autocast(device.type, torch.bfloat16, enabled=self.precision == torch.bfloat16):
+                    dropout = seeded_dropout(plan.dropout, plan.seed, number, start, device) if plan.dropout else None
+                    loss = self.task.loss(self.learner, own, dropout)
+                (loss / tokens).backward()
+                total += loss.detach()
+        return total
 
     def run(
         self,
@@ -151,6 +150,7 @@ class Trainer:
                     saved = time.monotonic()
             if validating:
                 state = self.distributed.broadcast_object(state)
+        self.feed.close()
         if workspace:
             workspace.finish(complete)
         unedited = self.task.unedited_dev() if score_dev else None

@@ -24,14 +24,14 @@ class TranslationTask:
         self.model, self.corpus = model, corpus
         self._windows = torch.tensor([window(k, model.rate, POSITIONS, POSITIONS) for k in ks])
 
-    def examples(self, pairs: Ints, random: np.random.Generator) -> list[Tensor]:
+    def examples(self, pairs: Ints, random: np.random.Generator, rows: slice = slice(None)) -> list[Tensor]:
         """Decoding scores the position after a word twice: to see that the word is finished, and after reading on.
 
         Training does so too. Otherwise the model would learn that a word ends only where more source appears.
         """
+        windows, pairs = self._windows[random.integers(len(self._windows), size=len(pairs))[rows]], pairs[rows]
         source = pad([[*subwords, EOS] for subwords in self.corpus.side(pairs, 0)])
         target = pad([[EOS, *subwords, EOS] for subwords in self.corpus.side(pairs, 1)])
-        windows = self._windows[random.integers(len(self._windows), size=len(pairs))]
         before, after = (
             self.model.source_units.subwords_in(source, windows.gather(1, units))
             for units in self.model.target_units.finished(target[:, 1:])
