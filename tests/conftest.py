@@ -3,12 +3,12 @@ import os
 
 import pytest
 from sample import sample
-from support import ENVIRONMENT, Toy
+from support import ENVIRONMENT, ROUTINE, Toy
 
 
 def pytest_configure():
-    # With a cold cache of kernels, this notice would fail a test that expects none.
-    logging.getLogger("mrtools").addFilter(lambda record: "compiling for this machine" not in record.getMessage())
+    # These notices would fail a test that expects none.
+    logging.getLogger("mrtools").addFilter(lambda record: not ROUTINE.search(record.getMessage()))
     if "PYTEST_XDIST_WORKER" in os.environ:  # torch's threads wait by spinning, so they must not outnumber the cores
         os.environ["OMP_NUM_THREADS"] = ENVIRONMENT["OMP_NUM_THREADS"] = "1"
 

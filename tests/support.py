@@ -1,6 +1,7 @@
 """Running the commands as a user does, and the library on a string."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -20,6 +21,7 @@ ROOT = Path(__file__).resolve().parents[1]
 FIXTURES = ROOT / "tests/fixtures"
 COMMANDS = sorted(path.name for path in (ROOT / "bin").glob("mr-*"))
 ENVIRONMENT = os.environ | {"PATH": f"{ROOT / 'bin'}:{Path(sys.executable).parent}:{os.environ['PATH']}"}
+ROUTINE = re.compile(r"compiling for this machine|running on (the CPU$|cuda:)")  # notices that depend on the machine
 
 
 def shared(name):
@@ -47,7 +49,7 @@ def shell(command, text="", status=0, **options):
     data = text.encode(errors="surrogateescape") if isinstance(text, str) else text
     options = {"env": ENVIRONMENT, "timeout": 300} | options
     done = subprocess.run(["bash", "-o", "pipefail", "-c", command], input=data, capture_output=True, **options)
-    messages = [line for line in done.stderr.decode().splitlines() if "compiling for this machine" not in line]
+    messages = [line for line in done.stderr.decode().splitlines() if not ROUTINE.search(line)]
     assert "Traceback" not in done.stderr.decode()
     assert status is None or done.returncode == status, messages
     return Result(done.returncode, done.stdout.decode(errors="surrogateescape"), messages)

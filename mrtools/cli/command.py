@@ -51,6 +51,7 @@ class Filter(click.Command):
         clear_bar = "\r\x1b[K" if os.isatty(2) else ""
         handler.setFormatter(_PlainFormatter(f"{clear_bar}{self.name}: %(message)s"))
         logger.addHandler(handler)
+        logger.setLevel(logging.INFO)
         try:
             return super().main(*args, **options)
         except OSError as error:
@@ -74,6 +75,8 @@ class Filter(click.Command):
         except BrokenExecutor:
             _exit(1, "a worker process was killed")
         except RuntimeError as error:
+            if str(error).startswith("DataLoader worker"):
+                _exit(1, "a worker process was killed")
             if not re.search("out of memory|can't allocate memory", str(error)):  # torch's, which may not be imported
                 raise
             _exit(1, "out of memory" + "; a larger --accumulate needs less" * str(self.name).endswith("-train"))

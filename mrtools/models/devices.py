@@ -2,40 +2,68 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import torch
 
 from mrtools.errors import DataError
+from mrtools.models.gpus import gpu_is_offered, take_gpu
+from mrtools.models.halving import Halving
+from mrtools.runtime.notices import logger
 from mrtools.runtime.parallel import Item, Result, usable_cores
 
 CPU = torch.device("cpu")
 _MOST_WORKERS = 4
+_halvings: dict[object, Halving] = defaultdict(Halving)  # by the code of the work
 
 
 def choose_device(name: str | None = None, threads: int | None = None) -> torch.device:
-    """The named device, or the best one present. torch gets `threads`, but no more than there are cores."""
+    """The named device, or the best one present. torch gets `threads`, but no more than there are cores.
+
+    The choice is logged, unless the user has asked for the CPU.
+    """
     usual = torch.get_num_threads() if "OMP_NUM_THREADS" in os.environ else usable_cores()  # torchrun sets it
     torch.set_num_threads(min(threads or usual, usable_cores()))
-    if name is None:
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]?))?", name):
+    if name is not None and not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]?))?", name):
         raise DataError(f"no such device: {name!r}; choose cpu, cuda or cuda:N")
-    device, present = torch.device(name), torch.cuda.device_count()
-    if device.type == "cuda" and (device.index or 0) >= present:
-        cause = f"torch sees {present} GPUs" if torch.version.cuda else "this build of torch has no CUDA"
-        raise DataError(f"device {name} is not present: {cause}")
-    if device.index is not None:
-        torch.cuda.set_device(device)
+    if name == "cpu":
+        return CPU
+    if name is None and not gpu_is_offered():
+        logger.info("running on the CPU")
+        return CPU
+    index, rank = torch.device(name or "cuda").index, _local_rank()
+    try:
+        device = take_gpu(rank if index is None else index)
+    except DataError as error:
+        if name or rank is not None:  # one of torchrun's processes must not go its own way
+            raise DataError(f"device {name or 'cuda'} cannot be used: {error}") from error
+        logger.warning(f"running on the CPU, because the GPU cannot be used: {error}")
+        return CPU
+    gpu = torch.cuda.get_device_properties(device)
+    logger.info(f"running on {device} ({gpu.name}, {gpu.total_memory / (1 << 30):.0f} GiB)")
     return device
 
 
-def side_by_side(work: Callable[[Item], Result], batches: list[Item], device: torch.device) -> list[Result]:
-    """`work` on each. A CPU is faster with a batch on each core than with all cores on one, if the GIL allows."""
+def _local_rank() -> int | None:
+    """Under torchrun, this process's number on its machine."""
+    rank = os.environ.get("LOCAL_RANK", "0")
+    several = "RANK" in os.environ and os.environ.get("WORLD_SIZE", "") not in ("", "1")
+    return int(rank) if several and rank.isdecimal() else None
+
+
+def side_by_side(work: Callable[[list[Item]], Result], batches: list[list[Item]], device: torch.device) -> list[Result]:
+    """`work` on each. A CPU is faster with a batch on each core than with all cores on one, if the GIL allows.
+
+    A batch that does not fit on a GPU is halved, and gives a result for each part. So `work` may get a row twice.
+    """
+    if device.type != "cpu":
+        halving = _halvings[getattr(work, "__code__", None)]
+        return [result for batch in batches for result in halving.run(work, batch)]
     threads = torch.get_num_threads()
     workers = min(threads, len(batches), _MOST_WORKERS)
-    if device.type != "cpu" or workers < 2:
+    if workers < 2:
         return list(map(work, batches))
     pool = ThreadPoolExecutor(workers, initializer=_use_threads, initargs=(threads // workers,))
     try:

@@ -17,12 +17,19 @@ _STALL_SECONDS = 0.05
 # xopen takes all that starts with BZh for bzip2; the other formats' magic numbers are not UTF-8. Real bzip2 goes on
 # with a level, and then with the mark of its end, or with that of a block, a CRC and a small number.
 _TEXT_LIKE_BZIP2 = re.compile(rb"BZh(?![1-9](\x17rE8P\x90|1AY&SY.{4}[\0-\7]))", re.DOTALL)
+_growth = 1
 
 
 class Batch(NamedTuple):
     name: str
     first_line: int
     data: bytes  # whole lines, each with its LF
+
+
+def grow_batches(factor: int) -> None:
+    """From now on, every batch of this process is so many times as large. A GPU needs that to be kept busy."""
+    global _growth
+    _growth = factor
 
 
 def read_batches(file: BufferedReader, name: str) -> Iterator[Batch]:
@@ -61,20 +68,20 @@ def smaller(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
     for name, number, data in batches:
         start = 0
         while start < len(data):
-            end = data.find(b"\n", start + size) + 1 or len(data)
+            end = data.find(b"\n", start + size * _growth) + 1 or len(data)
             yield Batch(name, number, data[start:end])
             start, number = end, number + data.count(b"\n", start, end)
 
 
 def _limit_lines(data: bytes) -> Iterator[tuple[bytes, int]]:
     """Parts of `data`, each with its number of lines. Memory goes by lines too, and they may all be blank."""
-    count = data.count(b"\n")
-    if count <= _BATCH_LINES:
+    count, most = data.count(b"\n"), _BATCH_LINES * _growth
+    if count <= most:
         yield data, count
         return
     lines = data.split(b"\n")[:-1]
-    for start in range(0, count, _BATCH_LINES):
-        part = lines[start : start + _BATCH_LINES]
+    for start in range(0, count, most):
+        part = lines[start : start + most]
         yield b"\n".join(part) + b"\n", len(part)
 
 
@@ -88,9 +95,10 @@ def read_parts(file: BufferedReader, name: str, gather: bool = True) -> Iterator
     try:
         stream = decompressed(file)
         part = bytearray()
-        while more := stream.read1(BATCH_BYTES - len(part)):
+        while more := stream.read1(min(BATCH_BYTES * _growth - len(part), BATCH_BYTES)):
             part += more
-            if not gather or len(part) == BATCH_BYTES or not select.select([file], [], [], _STALL_SECONDS)[0]:
+            full = len(part) == BATCH_BYTES * _growth
+            if not gather or full or not select.select([file], [], [], _STALL_SECONDS)[0]:
                 yield bytes(part)
                 part.clear()
         yield bytes(part)

@@ -93,7 +93,7 @@ def test_bad_models_are_refused_and_run_nothing(tiny_bert, tmp_path):
 def test_a_missing_model_device_or_extra_is_one_line(tmp_path):
     offline = ENVIRONMENT | {"HF_HUB_OFFLINE": "1"}
     assert "no-such/model: cannot be loaded" in refusal("mr-align --encoder no-such/model", "a\tb\n", env=offline)
-    assert "device cuda:99 is not present" in refusal("mr-align --encoder x --device cuda:99", "a\tb\n")
+    assert "device cuda:99 cannot be used" in refusal("mr-align --encoder x --device cuda:99", "a\tb\n")
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['torch'] = None")
     assert f"-m pip install --editable '{ROOT}[neural]'" in refusal(
         f"PYTHONPATH={tmp_path} mr-align --encoder x", "a\tb\n"

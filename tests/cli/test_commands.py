@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 from generate import pages
-from support import COMMANDS, ENVIRONMENT, ROOT, refusal, shell
+from support import COMMANDS, ENVIRONMENT, ROOT, ROUTINE, refusal, shell
 
 from mrtools.runtime.parallel import usable_cores
 
@@ -40,7 +40,7 @@ def start(command):
 
 def last_words(process, text=b""):
     errors = process.communicate(text, timeout=60)[1].decode()
-    return [line for line in errors.splitlines() if "compiling" not in line]
+    return [line for line in errors.splitlines() if not ROUTINE.search(line)]
 
 
 @pytest.mark.parametrize("command", COMMANDS)
