@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import torch
+from llvmlite.binding import get_host_cpu_features
 
 from mrtools.errors import DataError
 from mrtools.models.gpus import gpu_is_offered, take_gpu
@@ -89,9 +90,12 @@ def has_bf16(device: torch.device) -> bool:
     """In hardware. Emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return (
-        has_avx512() and bool(torch.cpu.get_capabilities().get("avx512_bf16")) and not _limited("AVX512_CORE(_VNNI)?")
-    )
+    return has_avx512() and get_host_cpu_features()["avx512bf16"] and not _limited("AVX512_CORE(_VNNI)?")
+
+
+def is_amd() -> bool:
+    """Only AMD's processors have SSE4a. Older releases of torch cannot name the processor."""
+    return get_host_cpu_features().get("sse4a", False)
 
 
 def has_avx512() -> bool:

@@ -29,11 +29,12 @@ def gpu_is_offered() -> bool:
 
 def take_gpu(index: int | None) -> torch.device:
     """That GPU, or else the least used one. A DataError says why torch cannot use it."""
-    if not torch.backends.cuda.is_built():
-        raise DataError(f"this build of torch ({torch.__version__}) has no CUDA")
     try:
         with warnings.catch_warnings(action="ignore"):  # they take many lines to say what the error says
-            torch.cuda.init()
+            if not torch.cuda.is_available():
+                if not torch.backends.cuda.is_built():
+                    raise DataError(f"this build of torch ({torch.__version__}) has no CUDA")
+                torch.cuda.init()  # raises the reason, such as a driver that is too old
             if (index or 0) >= (present := torch.cuda.device_count()):
                 raise DataError(f"torch sees {present} GPU{'s' * (present != 1)}")
             allowed = range(present) if index is None else [index]
@@ -41,13 +42,13 @@ def take_gpu(index: int | None) -> torch.device:
             device = torch.device("cuda", allowed[_claim(names)[0]])
             torch.cuda.set_device(device)
             torch.ones(1, device=device).item()  # fails if this build has no code for the GPU
-            free = torch.cuda.mem_get_info(device)[0]
-    except RuntimeError as error:
+    except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
         cause = str(error).strip().split("\n")[0].split(". ")[0]
         raise DataError(f"torch {torch.__version__}, built for CUDA {torch.version.cuda}, says: {cause}") from error
     # On Hopper and Blackwell, torch prefers cuDNN's attention. That builds a graph for each new shape, and few return.
     torch.backends.cuda.enable_cudnn_sdp(False)
-    grow_batches(min(max(free // _MEMORY_FOR_A_BLOCK, 1), _MOST_GROWTH))
+    memory = torch.cuda.get_device_properties(device).total_memory
+    grow_batches(min(max(memory // _MEMORY_FOR_A_BLOCK, 1), _MOST_GROWTH))
     return device
 
 

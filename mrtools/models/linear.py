@@ -5,12 +5,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from mrtools.models.devices import has_avx512
+from mrtools.models.devices import has_avx512, is_amd
 from mrtools.runtime.kernels import kernel
 from mrtools.runtime.simd import LANES, Floats, add_up, load, zeros
 
 # torch gives float32 to MKL, which is slow on AMD's AVX-512: training takes 1.7 times as long, translating 1.25 times.
-_ONEDNN = has_avx512() and "AMD" in torch.cpu.get_capabilities()["cpu_name"] and torch.backends.mkldnn.is_available()
+_ONEDNN = has_avx512() and is_amd() and torch.backends.mkldnn.is_available()
 # oneDNN compiles code for each new shape, which a small multiplication does not repay.
 _FEWEST_WEIGHTS, _FEWEST_OPERATIONS = 1 << 16, 1 << 22
 _FEW_ROWS = 4  # as when one sentence is translated live; there MKL takes twice as long as a plain loop

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.optim.adam import adam
+from torch.optim.adamw import adamw
 
 from mrtools.models.devices import CPU
 from mrtools.models.gain import GainHead, features
@@ -27,7 +27,7 @@ _LAGS = (1, 4), (4, 8)  # each pair is read at one lag from each range
 _LOGITS_AT_ONCE = 1 << 23
 _EPOCHS, _BATCH, _LEARNING_RATE, _DROPOUT = 5, 256, 0.003, 0.2
 _ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
-_ADAM |= {"weight_decay": 0.05, "decoupled_weight_decay": True, "fused": True}
+_ADAM |= {"weight_decay": 0.05, "fused": True}
 
 
 def with_gain_head(
@@ -85,5 +85,5 @@ def _fit(head: GainHead, inputs: Tensor, labels: Tensor) -> GainHead:
         gradients = list(torch.autograd.grad(loss, weights))
         rate = _LEARNING_RATE * min(5 * (step + 1) / len(batches), 1 - step / len(batches))
         with torch.no_grad():
-            adam(weights, gradients, means, squares, [], counts, lr=rate, **_ADAM)
+            adamw(weights, gradients, means, squares, [], counts, lr=rate, **_ADAM)
     return head
