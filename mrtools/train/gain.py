@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.optim.adamw import adamw
 
-from mrtools.models.devices import CPU
+from mrtools.models.devices import CPU, side_by_side
 from mrtools.models.gain import GainHead, features
 from mrtools.models.linear import linear
 from mrtools.models.model import Model
@@ -41,7 +41,12 @@ def with_gain_head(
     sizes = lengths.max(axis=1)[: np.searchsorted(lengths[:, 1].cumsum(), tokens) + 1].tolist()
     batches = list(by_length(sizes, _LOGITS_AT_ONCE // len(model.target)))
     steps = progress(batches, "training the adaptive policy", len(batches))
-    examples = (own for batch in steps for own in _examples(model, corpus, pairs[batch]))
+
+    def work(rows: list[int]) -> list[tuple[Tensor, Tensor]]:
+        return list(_examples(model, corpus, pairs[rows]))
+
+    # A batch at a time, since the lags are drawn in order.
+    examples = (own for batch in steps for part in side_by_side(work, [batch], device) for own in part)
     inputs, labels = map(torch.cat, zip(*examples, strict=True))
     return replace(model, gain_head=_fit(GainHead(model.network.architecture.width), inputs, labels))
 
