@@ -42,7 +42,7 @@ TRAINING = [
     "mr-nat-train --init format1.nat --noise fairseq",
 ]
 DECIMAL = re.compile(r"\d+\.\d+")
-SHORT = "--steps 2 --batch-tokens 500 --dev dev.tsv format1.tsv"
+SHORT = "--steps 2 --batch-tokens 2000 --dev dev.tsv format1.tsv"
 
 
 @pytest.fixture(scope="module")
