@@ -10,13 +10,12 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-from mrtools.models.devices import has_bf16
 from mrtools.models.transformer import Transformer
+from mrtools.train.orthogonal import orthogonalise
 
 MOMENTUM, BETAS = 0.95, (0.9, 0.98)
 WEIGHT_DECAY = 0.1
 MEAN_SHARE, LONGEST_MEAN = 0.1, 2000  # the moving average spans this share of the steps so far, up to so many
-_NEWTON_SCHULZ = [(3.4445, -4.7750, 2.0315)] * 5
 
 
 class Optimiser:
@@ -32,7 +31,6 @@ class Optimiser:
         self.weights = torch.cat([named[name].detach().flatten() for name in self._shapes])
         self.gradients, self._momenta = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
         self.mean, self._squares = self.weights.clone(), self.weights.new_zeros(self._groups[0][1])
-        self._precision = torch.bfloat16 if has_bf16(self.weights.device) else torch.float32
 
     @property
     def state(self) -> dict[str, Tensor]:
@@ -49,7 +47,7 @@ class Optimiser:
         for (shape, _), (weights, gradients, momenta) in zip(self._groups, parts, strict=True):
             if shape:
                 update = gradients.lerp_(momenta.lerp_(gradients, 1 - MOMENTUM), MOMENTUM)
-                update = _orthogonalise(update.view(-1, *shape).to(self._precision))
+                update = orthogonalise(update.view(-1, *shape))
                 # This scale gives the update Adam's size, so that one learning rate serves both.
                 weights.mul_(1 - lr * WEIGHT_DECAY).view_as(update).add_(update, alpha=-lr * 0.2 * max(shape) ** 0.5)
             else:
@@ -59,15 +57,3 @@ class Optimiser:
                 adam([weights], [gradients], [momenta], [self._squares], [], [done], **rule)
         self.mean.lerp_(self.weights, 1 / min(1 + MEAN_SHARE * steps_done, LONGEST_MEAN))
         self.gradients.zero_()
-
-
-def _orthogonalise(matrices: Tensor) -> Tensor:
-    """Bring every singular value near 1."""
-    tall = matrices.shape[1] > matrices.shape[2]
-    x = matrices / torch.linalg.matrix_norm(matrices, keepdim=True).clamp(min=1e-12)
-    for a, b, c in _NEWTON_SCHULZ:
-        gram = x.mT @ x if tall else x @ x.mT
-        factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
-        factor.diagonal(dim1=1, dim2=2).add_(a)
-        x = x @ factor if tall else factor @ x
-    return x

@@ -22,6 +22,7 @@ from mrtools.train import optimiser
 from mrtools.train.batches import Batches
 from mrtools.train.dropout import seeded_dropout
 from mrtools.train.loss import IGNORED, cross_entropy
+from mrtools.train.orthogonal import orthogonalise
 
 
 def network_of(stack):
@@ -163,6 +164,20 @@ def test_dropout_drops_its_share_anew_each_time(dtype):
     for other in second, masks(2, 0, 0)[0], masks(1, 1, 0)[0], masks(1, 0, 1)[0], first.roll(1, 0):
         assert ((first == 0) & (other == 0)).float().mean() == pytest.approx(0.25**2, abs=0.01)
     assert first.equal(masks(1, 0, 0)[0])
+
+
+@pytest.mark.parametrize("shape", [(64, 64), (64, 256), (192, 64)])
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_orthogonalising_keeps_the_singular_vectors_and_levels_the_values(shape, bfloat16, monkeypatch):
+    monkeypatch.setattr("mrtools.train.orthogonal.has_bf16", lambda device: bfloat16)
+    torch.manual_seed(0)
+    left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
+    matrices = torch.stack([left * torch.logspace(0, -2, 64) @ right, left[:, :1] @ right[:1], torch.zeros(shape)])
+    full, rank_one, zero = left.T @ orthogonalise(1e-3 * matrices).float() @ right.T
+    assert 0.65 < full.diag().min() < full.diag().max() < 1.25
+    assert (full - full.diag().diag()).abs().max() < (0.15 if bfloat16 else 0.001)
+    assert 0.65 < rank_one[0, 0] < 1.25
+    assert not zero.any()
 
 
 def test_the_loss_in_bfloat16_has_the_gradients_of_float64():
