@@ -8,8 +8,9 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor
 
-from mrtools.models.gain import GainHead, features
-from mrtools.models.symbols import POSITIONS
+from mrtools.decode.logits import best
+from mrtools.models.gain import GainHead
+from mrtools.models.symbols import EOS, POSITIONS
 from mrtools.waitk import window
 
 # The adaptive policy's range of lags, and its price at a lag of k. Chosen on the dev set of enko-pydocs.
@@ -80,3 +81,10 @@ class Adaptive:
         at, visible = torch.tensor([rows, [scores.visible[row] for row in rows]], device=scores.logits.device)
         gains = self._head(features(scores.states[at], scores.logits[at], scores.memory, at, visible))[:, 0].tolist()
         return {row for row, gain in zip(rows, gains, strict=True) if gain >= _PRICE + _PRICE_RISE * beyond_k[row]}
+
+
+def features(states: Tensor, logits: Tensor, memory: list[Tensor], rows: Tensor, visible: Tensor) -> Tensor:
+    """For N choices: the decoder's state, the last source subword that it sees, and how sure it is."""
+    last_read, chances = memory[-1][1][rows, :, visible - 1].flatten(1), logits.softmax(1, torch.float32)
+    entropy = -logits.log_softmax(1, torch.float32).clamp_(min=-1e4).mul_(chances).sum(1, keepdim=True)
+    return torch.cat([states.float(), last_read.float(), best(chances, 2)[0], entropy / 4, chances[:, EOS, None]], 1)

@@ -12,13 +12,13 @@ from mrtools.runtime.simd import LANES, Floats, add_up, load, zeros
 # torch gives float32 to MKL, which is slow on AMD's AVX-512: training takes 1.7 times as long, translating 1.25 times.
 _ONEDNN = has_avx512() and is_amd() and torch.backends.mkldnn.is_available()
 # oneDNN compiles code for each new shape, which a small multiplication does not repay.
-_FEWEST_WEIGHTS, _FEWEST_OPERATIONS = 1 << 16, 1 << 22
+_FEWEST_WEIGHTS, _MANY_ROWS, _FEWEST_OPERATIONS = 1 << 16, 1024, 1 << 22
 _FEW_ROWS = 4  # as when one sentence is translated live; there MKL takes twice as long as a plain loop
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     (outputs, inputs), learning = weight.shape, torch.is_grad_enabled()
-    large = outputs * inputs >= _FEWEST_WEIGHTS
+    large = outputs * inputs >= _FEWEST_WEIGHTS or x.numel() >= _MANY_ROWS * inputs
     if _ONEDNN and large and x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu"):
         if x.numel() * outputs >= _FEWEST_OPERATIONS:
             multiply: Any = _OneDnnLinear.apply if learning else _multiply

@@ -88,9 +88,9 @@ def train(
                 request = earlier
         trainer = prepare(request, corpus, distributed, start)
         identity, simultaneous = _identity(request, trainer, start), request.kind == "waitk" and any(request.ks)
-        add_head = partial(
-            with_gain_head, corpus=corpus, plan=trainer.plan, device=distributed.device, progress=progress
-        )
+        add_head = partial(with_gain_head, corpus=corpus, plan=trainer.plan, device=distributed.device)
+        head = start.gain_head if start and start.unit == trainer.task.model.unit else None
+        add_head = partial(add_head, progress=progress, precision=trainer.precision, start=head)
         complete = add_head if simultaneous else None
         return corpus, trainer.run(workspace, identity, progress, _same_task(request, start), complete)
 
@@ -138,9 +138,9 @@ def prepare(request: Request, corpus: Corpus, distributed: Distributed, start: M
     parts = request.accumulate or -(
         -(plan.batch_tokens * width // distributed.size) // _PART_CHANNELS[distributed.device.type]
     )
-    return Trainer(
-        task, batches, plan, distributed, choose_precision(request.precision, distributed.device, width), parts
-    )
+    # Training multiplies far more rows at once than decoding, so bfloat16 pays at half the width.
+    precision = choose_precision(request.precision, distributed.device, 2 * width)
+    return Trainer(task, batches, plan, distributed, precision, parts)
 
 
 def _model(request: Request, corpus: Corpus, size: Size, start: Model | None) -> Model:
