@@ -7,7 +7,7 @@ $(foreach name,$(filter-out PYTHON,$(.VARIABLES)),$(if $(filter command,$(origin
     $(eval export override $$(name) := $$(value $$(name)))))
 sample := $(if $(value TRAIN)$(value DEV)$(value TEST),,TRAIN=build/sample/train.tsv DEV=build/sample/dev.tsv TEST=build/sample/test.tsv)
 
-.PHONY: demo test study soak lint man bench gpu
+.PHONY: demo test study soak oldest lint man bench gpu
 
 # SRC and TGT reach the script through the environment, so that any file name is safe.
 demo: $(READY)
@@ -29,6 +29,14 @@ build/sample/train.tsv: | $(READY)
 soak: $(READY)
 	.venv/bin/python -m pytest --numprocesses auto --maxprocesses 4 -m soak
 	NUMBA_BOUNDSCHECK=1 FUZZ_SECONDS=600 .venv/bin/python -m pytest --numprocesses 4 -rP tests/stream/test_fuzz.py
+	$(MAKE) oldest
+
+# The oldest torch that setup.cfg accepts. PyPI's build takes 5 GB; OLDEST may name an environment that has another.
+OLDEST ?= build/oldest
+oldest:
+	[ -x "$(OLDEST)/bin/python" ] || $(PYTHON) -m venv "$(OLDEST)"
+	"$(OLDEST)/bin/python" -m pip install --quiet --editable '.[neural]' pytest "torch==$$(sed -n 's/^ *torch>=//p' setup.cfg).*"
+	"$(OLDEST)/bin/python" -m pytest $(addprefix tests/,align/test_encoder.py decode filter gpu models refine/test_refine.py train)
 
 lint: $(READY)
 	.venv/bin/ruff check .

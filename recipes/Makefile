@@ -19,6 +19,7 @@ SWAP =
 SPLIT = test
 SHARDS = 1
 LAUNCH =
+NEURAL_LAUNCH = $(LAUNCH)
 TRAINER =
 PRECISION = auto
 NO_PIN =
@@ -26,13 +27,14 @@ PRETRAINED =
 
 variables := PROFILE OUT TRAIN DEV TEST ONLINE SWAP SPLIT SHARDS LAUNCH TRAINER PRECISION NO_PIN SYSTEMS KS ONE_MODEL \
     ONE_K FINE_TUNE TEACHER BASELINE REFINER REFINER_CORPUS STUDENT CANDIDATES ADDED REFINE SCORER FILTER ENCODER \
-    MEASURED PRETRAINED
+    MEASURED PRETRAINED NEURAL_LAUNCH
 given := $(foreach name,$(.VARIABLES),$(if $(filter command,$(origin $(name))),$(name)))
 $(foreach name,$(filter-out $(variables) PYTHON OMP_NUM_THREADS,$(given)), \
     $(error no such variable: $(name); one that is for the commands goes before `make`))
 
-# A value on the command line is text: Make must not expand a $(...) in a file's name. Two are shell commands.
-$(foreach name,$(filter-out LAUNCH TRAINER OMP_NUM_THREADS,$(given)),$(eval override $(name) := $$(value $(name))))
+# A value on the command line is text: Make must not expand a $(...) in a file's name. Three are shell commands.
+$(foreach name,$(filter-out LAUNCH NEURAL_LAUNCH TRAINER OMP_NUM_THREADS,$(given)), \
+    $(eval override $(name) := $$(value $(name))))
 
 define newline
 
@@ -46,12 +48,12 @@ this := $(if $(realpath $(lastword $(makefiles))),$(lastword $(makefiles)),$(mak
 checkout := $(shell realpath -- "$$(dirname -- $(call quote,$(this)))/..")
 $(if $(findstring :,$(checkout)),$(error $(checkout): PATH cannot hold a folder with a colon; move the checkout))
 export PATH := $(value PATH):$(checkout)/.venv/bin
-export SHARDS LAUNCH
+export SHARDS LAUNCH NEURAL_LAUNCH
 
 $(eval $(file <$(checkout)/recipes/profiles/$(PROFILE).mk))
 
 # torch's threads wait by spinning, so jobs on this machine share the cores out.
-ifeq ($(LAUNCH)$(TRAINER)$(OMP_NUM_THREADS),)
+ifeq ($(LAUNCH)$(NEURAL_LAUNCH)$(TRAINER)$(OMP_NUM_THREADS),)
 cores := $(shell nproc)
 jobs = $(if $(filter -j,$(MAKEFLAGS)),$(cores),$(or $(patsubst -j%,%,$(filter -j%,$(MAKEFLAGS))),1))
 export OMP_NUM_THREADS = $(shell echo $$(($(cores) > $(jobs) ? $(cores) / $(jobs) : 1)))

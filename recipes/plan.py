@@ -106,10 +106,10 @@ class Study:
                 return [self.kept(refined, prefix) for prefix in ([""] if found[2] else ["fixed", "free", ""])]
         return []
 
-    def sharded(self, pairs: str, folder: str, command: str, *needs: str) -> str:
-        target = below(pairs, folder)
+    def sharded(self, pairs: str, folder: str, command: str, *needs: str, neural: bool = True) -> str:
+        target, start = below(pairs, folder), "LAUNCH=$NEURAL_LAUNCH " * neural + IN_SHARDS
         self.rules.add(target, [pairs, *needs])
-        self.rules[target].commands = [f"{IN_SHARDS} {target} {quote(command)} {' '.join(self.rules[target].needs)}"]
+        self.rules[target].commands = [f"{start} {target} {quote(command)} {' '.join(self.rules[target].needs)}"]
         return target
 
     def capped(self, pairs: str) -> str:
@@ -133,7 +133,7 @@ class Study:
         """Without its old tags, a distilled target is its own reference."""
         pin = " --no-pin" if self.given["NO_PIN"] else ""
         command = f"{RAW} | mr-align --model {self.aligner} | mr-chunk {mode}{pin} | mr-reorder{options}{pin}"
-        return self.capped(self.sharded(pairs, folder, command, self.aligner, "NO_PIN"))
+        return self.capped(self.sharded(pairs, folder, command, self.aligner, "NO_PIN", neural=False))
 
     def refined(self, pairs: str, prefix: str, alpha: str | None, k: str) -> str:
         command = f"{self.refine} --nat {dirname(self.refiner)} --prefix {prefix.replace('both', 'fixed,free')}"

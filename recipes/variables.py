@@ -59,7 +59,7 @@ class Variables(dict[str, str]):
             raise self.refusal("ONE_K", "give the k that the corpora are made for")
         if self["ONE_MODEL"] and not set(self.ks) <= set(self["ONE_MODEL"].split(",")):
             raise Refusal(f"ONE_MODEL={self['ONE_MODEL']} must have each of KS={self['KS']}")
-        for name in "LAUNCH", "TRAINER":
+        for name in "LAUNCH", "NEURAL_LAUNCH", "TRAINER":
             program = self[name].partition(" ")[0]
             if re.fullmatch(r"[\w./-]+", program) and program != "time" and not shutil.which(program):
                 raise self.refusal(name, f"there is no command {program}")
@@ -117,7 +117,7 @@ class Variables(dict[str, str]):
                     raise ValueError(f"the recipe decides {flag} itself")
                 if flag in ("--init", "--vocab-from") and not os.path.exists(value or ""):
                     raise ValueError(f"there is no {value}")
-                if flag == "--device" and not (self["LAUNCH"] or self["TRAINER"]):  # else it may be another machine's
+                if flag == "--device" and not (self["NEURAL_LAUNCH"] or self["TRAINER"]):  # or it may be elsewhere
                     import_module("mrtools.models.devices").choose_device(value, None)
             if {"-h", "--help", "--version"} & set(options):
                 raise ValueError("that option would make the command do nothing")

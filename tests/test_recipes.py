@@ -216,6 +216,7 @@ def test_bad_input_is_named_and_nothing_counts_as_built(make, tmp_path, argument
         ("SYSTEMS=align+mix-0.0", "no such system"),
         ("SYSTEMS=optimal+distil", "no such system"),
         ("LAUNCH='paralel -j 2'", "no command paralel"),
+        ("NEURAL_LAUNCH='srum --gpus 1'", "no command srum"),
         ("TRAINER=torchrum", "no command torchrum"),
     ],
 )
