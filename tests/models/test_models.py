@@ -116,6 +116,7 @@ def test_attention_for_decoding_equals_torchs(queries, slots, channels, monkeypa
         torch.testing.assert_close(attend(query, keys, values, torch.where(mask, 0, -torch.inf)), expected)
 
 
+@pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="the oldest torch has no Muon to compare with")
 def test_the_optimiser_follows_torchs_muon_and_adam():
     network = network_of(Stack(2, 2, 32))
     ours, named = optimiser.Optimiser(network), dict(network.named_parameters())
