@@ -33,6 +33,7 @@ class Halving:
                 break
             except torch.OutOfMemoryError:
                 if self.parts >= rows:
+                    self.parts = 1  # the fault is not the batch's, and a caller may halve what it holds
                     raise
             # Only here are the failed attempt's tensors free: the exception's traceback held them.
             self.parts, self._fitted = 2 * self.parts, 0

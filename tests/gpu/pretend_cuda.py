@@ -5,6 +5,7 @@ Each tensor's storage is labelled with the GPU that it is on. `Calls` answers wh
 """
 
 import json
+import math
 import multiprocessing
 import os
 import sys
@@ -35,6 +36,7 @@ class Machine:
     gibibytes: int = 80
     most_rows: int | None = None  # attention on more rows is out of memory...
     grace: int = 0  # ...but only after so many calls, so that some work is done and lost
+    most_numbers: float = math.inf  # a result with more is out of memory
     failure: str | None = None  # what starting CUDA raises
     name: str = field(default_factory=lambda: f"test-{os.getpid()}")  # keeps the GPUs of test workers apart
 
@@ -74,6 +76,10 @@ def tensors_in(values):
 
 
 class Operations(TorchDispatchMode):
+    def __init__(self, machine):
+        super().__init__()
+        self.machine = machine
+
     def __torch_dispatch__(self, operation, types, args=(), options=None):
         options, kind = options or {}, operation.overloadpacket
         given = [(tensor, place_of(tensor)) for tensor in tensors_in((*args, *options.values()))]
@@ -99,7 +105,8 @@ class Operations(TorchDispatchMode):
         counts["kernels"] += not operation.is_view
         result = operation(*args, **options)
         for tensor in tensors_in([result]):
-            put(tensor, gpu)
+            if put(tensor, gpu).numel() > self.machine.most_numbers and not operation.is_view:
+                raise torch.OutOfMemoryError("CUDA out of memory")
         return result
 
 
@@ -196,7 +203,7 @@ def pretend(machine):
         return SimpleNamespace(name="Pretend", uuid=f"{machine.name}-{number}", total_memory=machine.gibibytes << 30)
 
     def run_thread(thread, run=threading.Thread.run):  # modes belong to a thread
-        with Operations(), Calls(machine):
+        with Operations(machine), Calls(machine):
             run(thread)
 
     def is_autocast_enabled(kind="cuda", ask=torch.is_autocast_enabled):
@@ -214,7 +221,7 @@ def pretend(machine):
     )
     torch.backends.cuda.is_built, torch.version.cuda = lambda: True, "13.0"
     torch.autocast, torch.is_autocast_enabled, threading.Thread.run = Autocast, is_autocast_enabled, run_thread
-    Operations().__enter__()
+    Operations(machine).__enter__()
     Calls(machine).__enter__()
 
 

@@ -55,6 +55,7 @@ def folder(tmp_path_factory):
     text = (folder / "drafts").read_text()
     torch.manual_seed(0)
     write_refiner(folder / "format3.waitk", folder / "nat")
+    write_wide_model(folder / "format3.waitk", folder / "wide")
     write_encoder(text, folder / "bert")
     write_translator(text, folder / "marian")
     return folder
@@ -69,6 +70,16 @@ def write_refiner(translator, folder):
     network.slot_head.data[0] = -network.slot_head.data[1]
     network.slot_head.data[:2] *= 100
     storage.save(replace(model, kind="nat", network=network, unit="piece", subword_rate=None, gain_head=None), folder)
+
+
+def write_wide_model(translator, folder):
+    """Wide enough for the kernels that only a CPU has. Untrained, it also tries to go on with finished words."""
+    model = storage.load(translator)
+    network = build("waitk", replace(model.network.architecture, width=256, tied=False))
+    network.initialise(torch.Generator().manual_seed(0))
+    network.decoder[0].cross_out.weight.data *= 100  # so that each new source word changes its mind
+    network.output.data[model.target_units.opening] *= 1.6
+    storage.save(replace(model, network=network), folder)
 
 
 def write_encoder(text, folder):
@@ -138,8 +149,11 @@ def test_inference_in_bfloat16(command, folder):
     assert len(rows_of(found.out)) == 2 and found.counts["attention"]
 
 
-def test_live_translation(folder):
-    command, text = f"{INFERENCE[2]} --live", "the teacher sold this letter .\n"
+@pytest.mark.parametrize(
+    "command", [f"{INFERENCE[2]} --live", "mr-translate --model wide -k 1", "mr-translate --model wide --beam 2"]
+)
+def test_one_sentence(command, folder):
+    text = "the teacher said that this farmer sold this letter .\n"
     found = run(f"{command} {GPU}", text, Machine(), cwd=folder)
     assert found.out == run(f"{command} --device cpu", text, cwd=folder).out and found.counts["attention"]
 
