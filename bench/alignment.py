@@ -76,6 +76,12 @@ def error_rate(gold: Path, first: int) -> float:
     return float(json.loads(Path("score").read_text())["aer"])
 
 
+def gold_corpus(data: Path, code: str) -> list[Path]:
+    """The files of a corpus that starts with a language's gold pairs."""
+    gold, more = data / f"gold/en{code}.tsv", GOLD[code][0]
+    return [data / BENCH] if code == "ja" else [gold, data / more] if more else [gold]
+
+
 def quality(data: Path) -> None:
     aligners = {"mr-align": "mr-align in.tsv | cut -f3 >links"} | find_peers()
     aligners.pop("sil-thot", None)  # it gives fast_align's links
@@ -85,9 +91,9 @@ def quality(data: Path) -> None:
     def report(name: str, pairs: Iterable[tuple[float, float]]) -> None:
         row([name, *(f"{whole:.1f} ({held_out:.1f})" for whole, held_out in pairs)])
 
-    for code, (more, tuned) in GOLD.items():
+    for code, (_, tuned) in GOLD.items():
         gold = data / f"gold/en{code}.tsv"
-        prepare(*([data / BENCH] if code == "ja" else [gold, data / more] if more else [gold]))
+        prepare(*gold_corpus(data, code))
         scores[code] = []
         for command in aligners.values():
             run(command)

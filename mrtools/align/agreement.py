@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mrtools.align import hmm
+from mrtools.align.classifier import FEATURES, NO_CLASSIFIER, Classifier, Desk, Grids, classify, put_features
 from mrtools.align.corpus import Side
 from mrtools.align.jumps import JUMPS_SHAPE, Transitions
 from mrtools.align.lexicon import Lexicon, damp_crowded, model_one, to_odds, weigh_evidence
@@ -13,21 +14,21 @@ from mrtools.align.numbering import Ids
 from mrtools.align.table import Search, find_pairs
 from mrtools.align.word_hashes import Keys
 from mrtools.runtime.kernels import helper, kernel
-from mrtools.runtime.simd import LANES, Floats, aligned, matrix, padded, store, zeros
+from mrtools.runtime.simd import LANES, Floats, above, aligned, load, lowest, matrix, padded, store, zeros
 
 MEAN_SHARE = np.float32(0.25)  # an HMM count is the product of the two posteriors, mixed with this much of their mean
 MIN_PRODUCT, MIN_MIXED = np.float32(0.0003), np.float32(0.003)  # a pair that never counts this much leaves the table
-THRESHOLD = np.float32(0.55)  # for a link's mean posterior, after its best neighbour has raised it
+THRESHOLD = np.float32(0.55)  # without a classifier: for a mean posterior, after its best neighbour has raised it
 NEIGHBOUR_BONUS = np.float32(0.8)
 
-MODEL_ONE_COUNTS, HMM_COUNTS, LINKS, POSTERIORS = range(4)
+MODEL_ONE_COUNTS, HMM_COUNTS, LINKS, POSTERIORS, CANDIDATES = range(5)
 _HALF, _ONE = np.float32(0.5), np.float32(1)
 
 
 class ExpectedCounts(NamedTuple):
     """Counts have a place in the table and a value. Links have the number of a cell, counted through all pairs.
 
-    Posteriors are a value for every cell.
+    Posteriors are a value for every cell. Candidates are cells too, with the features of both sides as their values.
     """
 
     places: Ids
@@ -40,6 +41,7 @@ class Room(NamedTuple):
 
     search: Search
     trellis: hmm.Trellis
+    desk: Desk
     pairs: Ids
     bigrams: Keys
     scale: Floats
@@ -55,6 +57,7 @@ class Room(NamedTuple):
         return cls(
             Search.make(len(lexicon.scale), longest, cells),
             hmm.make_room(longest, cells),
+            Desk.make(longest, cells),
             np.empty(cells, np.int32),
             np.ones(longest + LANES, np.uint64),
             *(aligned(cells) for _ in range(5)),
@@ -62,20 +65,27 @@ class Room(NamedTuple):
 
 
 def infer(
-    lexicon: Lexicon, jumps: tuple[Transitions, Transitions], source: Side, target: Side, goal: int
+    lexicon: Lexicon,
+    jumps: tuple[Transitions, Transitions],
+    source: Side,
+    target: Side,
+    goal: int,
+    classifier: Classifier = NO_CLASSIFIER,
 ) -> ExpectedCounts:
     n, m = np.diff(source.offsets), np.diff(target.offsets)
     directions, rows, columns = JUMPS_SHAPE
     jump_counts = np.zeros((directions, rows * (goal == HMM_COUNTS), columns), np.float32)
-    found = ExpectedCounts(np.empty(n @ m + 1, np.int32), np.empty(n @ m + 1, np.float32), jump_counts)
-    size = _infer(lexicon, jumps, source, target, goal, Room.make(lexicon, source, target), found)
-    return ExpectedCounts(found.places[:size], found.values[:size], jump_counts)
+    cells, width = n @ m + 1, 2 * FEATURES if goal == CANDIDATES else 1
+    found = ExpectedCounts(np.empty(cells, np.int32), np.empty(cells * width, np.float32), jump_counts)
+    size = _infer(lexicon, jumps, classifier, source, target, goal, Room.make(lexicon, source, target), found)
+    return ExpectedCounts(found.places[:size], found.values[: size * width], jump_counts)
 
 
 @kernel
 def _infer(
     lexicon: Lexicon,
     jumps: tuple[Transitions, Transitions],
+    classifier: Classifier,
     source: Side,
     target: Side,
     goal: int,
@@ -102,11 +112,18 @@ def _infer(
         if goal < LINKS:
             size = _put_counts(one, source_odds, pairs, goal, found, size)
         else:
-            _average(one, source_odds)
-            if goal == LINKS:
-                size = put_links(one, m, THRESHOLD, NEIGHBOUR_BONUS, first_cell, found.places, size)
+            mean = source_odds
+            _average(mean, one)
+            sides = Side(e, source.bigrams[x], source.offsets), Side(f, target.bigrams[y], target.offsets)
+            grids = Grids(sides[0], sides[1], mean, one, other, pairs, lexicon.table.counts)
+            if goal == POSTERIORS:
+                size = _put_cells(mean, m, found.values, size)
+            elif goal == CANDIDATES:
+                size = put_features(classifier.traits, grids, room.desk, first_cell, found.places, found.values, size)
+            elif len(classifier.weights):
+                size = classify(classifier, grids, room.desk, first_cell, found.places, size)
             else:
-                size = _put_cells(one, m, found.values, size)
+                size = put_links(mean, m, THRESHOLD, NEIGHBOUR_BONUS, first_cell, found.places, size)
         first_cell += n * m
     return size
 
@@ -147,18 +164,23 @@ def _put_counts(one: Floats, other: Floats, pairs: Ids, goal: int, found: Expect
     mean_share, least = (MEAN_SHARE, MIN_MIXED) if goal == HMM_COUNTS else (np.float32(0), MIN_PRODUCT)
     at = np.uint64(size)
     for i in range(len(pairs)):
-        for j in range(pairs.shape[1]):
-            count = (_ONE - mean_share) * (one[i, j] * other[i, j]) + mean_share * _HALF * (one[i, j] + other[i, j])
-            found.places[at], found.values[at] = pairs[i, j] - 1, count
-            at += np.uint64((count >= least) & (pairs[i, j] > 0))
+        for first in range(0, pairs.shape[1], LANES):
+            a, b = load(one[i], first), load(other[i], first)
+            counts = (_ONE - mean_share) * (a * b) + mean_share * _HALF * (a + b)
+            store(one[i], first, counts)
+            lanes = above(counts, least)
+            while lanes:
+                j, lanes = np.uint64(first + lowest(lanes)), lanes & lanes - 1
+                found.places[at], found.values[at] = pairs[i, j] - 1, one[i, j]
+                at += np.uint64(pairs[i, j] > 0)
     return int(np.int64(at))
 
 
 @helper
 def _average(one: Floats, other: Floats) -> None:
     for i in range(len(one)):
-        for j in range(one.shape[1]):
-            one[i, j] = _HALF * (one[i, j] + other[i, j])
+        for j in range(0, one.shape[1], LANES):
+            store(one[i], j, _HALF * (load(one[i], j) + load(other[i], j)))
 
 
 @helper

@@ -3,6 +3,7 @@
 import numpy as np
 
 from mrtools.align.agreement import LINKS, POSTERIORS, infer
+from mrtools.align.classifier import NO_CLASSIFIER, Classifier
 from mrtools.align.corpus import WordIndex, hash_block
 from mrtools.align.fit import FitModel
 from mrtools.align.jumps import lay_out
@@ -17,16 +18,20 @@ from mrtools.stream.rate import format_rate
 
 
 class StatisticalAligner:
-    def __init__(self, vocabulary: WordIndex, table: Table, jumps: Floats, segments: tuple[bool, bool]) -> None:
+    def __init__(
+        self, vocabulary: WordIndex, table: Table, jumps: Floats, segments: tuple[bool, bool], weights: Floats | None
+    ) -> None:
         self.vocabulary, self.table, self.jumps = vocabulary, table, jumps
+        self.weights = weights  # of the classifier; without them, a threshold decides
         self.segments = segments  # the sides that were tokenised before training, and must be before `align`
         self._lexicon, self._transitions = Lexicon.of(vocabulary, table), lay_out(jumps)
+        self._classifier = NO_CLASSIFIER if weights is None else Classifier.of(vocabulary, self._lexicon, weights)
         self.rate = format_rate(*np.bincount(vocabulary.sides, vocabulary.occurrences, 2).tolist())
 
     def links(self, block: Block) -> Links:
         """The links of the workable lines. Each line's depend on that line alone."""
         source, target = map(self.vocabulary.encode, hash_block(block))
-        cells = infer(self._lexicon, self._transitions, source, target, LINKS).places
+        cells = infer(self._lexicon, self._transitions, source, target, LINKS, self._classifier).places
         widths = np.diff(target.offsets)
         first_cells = offsets_of(np.diff(source.offsets) * widths)
         pairs = np.searchsorted(first_cells, cells, "right") - 1
@@ -48,7 +53,7 @@ class ScoringAligner(StatisticalAligner):
     """Gives the same links as `aligner`, and the tag `mr:fit`."""
 
     def __init__(self, aligner: StatisticalAligner) -> None:
-        super().__init__(aligner.vocabulary, aligner.table, aligner.jumps, aligner.segments)
+        super().__init__(aligner.vocabulary, aligner.table, aligner.jumps, aligner.segments, aligner.weights)
         self._fit = FitModel(self._lexicon, self._transitions, self.vocabulary.occurrences)
 
     def align(self, block: Block) -> Aligned:

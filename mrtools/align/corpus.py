@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from mrtools.align.numbering import Ids, Numbering
-from mrtools.align.word_hashes import Keys, WordHashes, hash_words
+from mrtools.align.word_hashes import FINAL_MARK, ONLY_MARKS, Keys, WordHashes, hash_words
 from mrtools.runtime.kernels import kernel
 from mrtools.stream.block import Block
-from mrtools.stream.column import Ints, offsets_of
+from mrtools.stream.column import Bytes, Ints, offsets_of
 
 OWN_ENTRY = 50  # a word this frequent has its own entry; rarer ones share their stem's
 # A beginning that more of the words share than this is a prefix, not a stem, and pooling them would lose them all.
@@ -45,8 +45,9 @@ class Side(NamedTuple):
 class WordIndex:
     """The words of both sides, most frequent first. The number after the last stands for any unknown word."""
 
-    def __init__(self, keys: Keys, occurrences: Ints) -> None:
+    def __init__(self, keys: Keys, occurrences: Ints, places: Ints) -> None:
         self.keys, self.occurrences = keys, occurrences
+        self.places = places  # [word]: how often it opens a clause, closes one, and is itself punctuation
         self._numbering = Numbering()
         self._numbering.add(keys)
 
@@ -81,9 +82,9 @@ class AlignmentCorpus:
     @classmethod
     def collect(cls, blocks: Iterable[tuple[HashedSide, HashedSide]]) -> "AlignmentCorpus":
         numbering = Numbering()
-        new_forms = [np.empty((3, 0), np.uint64)]
+        new_forms = [np.empty((4, 0), np.uint64)]
         # Buffers that grow in place: joining a list of arrays would hold the corpus twice.
-        forms, lengths = [bytearray(), bytearray()], [bytearray(), bytearray()]
+        forms, marks, lengths = ([bytearray(), bytearray()] for _ in range(3))
         for block in blocks:
             for side, (hashes, sentence_lengths) in enumerate(block):
                 known = numbering.size
@@ -92,13 +93,15 @@ class AlignmentCorpus:
                 firsts = fresh[np.unique(ids[fresh], return_index=True)[1]]
                 new_forms.append(np.array([keys[firsts] for keys in hashes]))
                 forms[side] += ids.data
+                marks[side] += hashes.marks.astype(np.uint8).data
                 lengths[side] += sentence_lengths.data
         forms[0] += forms.pop()
         all_forms, hashed = np.frombuffer(forms[0], np.int32), WordHashes(*np.concatenate(new_forms, axis=1))
-        occurrences = np.zeros(numbering.size, np.int64)
-        _count_forms(all_forms, occurrences)
-        vocabulary = _choose_vocabulary(hashed, occurrences)
+        marks[0] += marks.pop()
         offsets = offsets_of(np.frombuffer(lengths[0] + lengths[1], np.int64))
+        counts = np.zeros((numbering.size, 4), np.int64)
+        _count_forms(all_forms, np.frombuffer(marks[0], np.uint8), offsets, counts)
+        vocabulary = _choose_vocabulary(hashed, counts)
         return cls(all_forms, offsets, vocabulary.number(hashed), hashed.bigrams, vocabulary)
 
     def __len__(self) -> int:
@@ -114,17 +117,24 @@ class AlignmentCorpus:
 
 
 @kernel
-def _count_forms(forms: Ids, occurrences: Ints) -> None:
-    for form in forms:  # np.bincount would first copy them at twice the size
-        occurrences[form] += 1
+def _count_forms(forms: Ids, marks: Bytes, offsets: Ints, counts: Ints) -> None:
+    """For each form, its occurrences and then its places. Any punctuation ends a clause."""
+    for sentence in range(len(offsets) - 1):
+        first, last = offsets[sentence], offsets[sentence + 1] - 1
+        for at in range(first, last + 1):
+            own = counts[forms[at]]
+            own[0] += 1
+            own[1] += at == first or marks[at - 1] != 0
+            own[2] += at == last or marks[at] == FINAL_MARK or marks[at + 1] == ONLY_MARKS
+            own[3] += marks[at] == ONLY_MARKS
 
 
-def _choose_vocabulary(forms: WordHashes, occurrences: Ints) -> WordIndex:
+def _choose_vocabulary(forms: WordHashes, counts: Ints) -> WordIndex:
     stem = np.unique(forms.stem, return_inverse=True)[1]
-    rare = occurrences < OWN_ENTRY
+    rare = counts[:, 0] < OWN_ENTRY
     stem_words = np.bincount(stem[rare], minlength=len(stem))[stem]
     own = ~rare | (stem_words > max(MAX_STEM_WORDS, MAX_STEM_FRACTION * len(stem)))
     keys, entry = np.unique(np.where(own, forms.word, forms.stem), return_inverse=True)
-    totals = np.bincount(entry, occurrences, len(keys)).astype(np.int64)
-    order = np.argsort(-totals, kind="stable")
-    return WordIndex(keys[order], totals[order])
+    totals = np.stack([np.bincount(entry, column, len(keys)) for column in counts.T], axis=1).astype(np.int64)
+    order = np.argsort(-totals[:, 0], kind="stable")
+    return WordIndex(keys[order], totals[order, 0], totals[order, 1:])

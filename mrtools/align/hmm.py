@@ -99,7 +99,7 @@ def _forward(n: int, odds: Floats, trellis: Trellis, arrived: Floats) -> None:
             store(moving, k, load(forward[j], k) * load(trellis.leaving[j], k))
         sums = zeros()
         for i in range(0, width, LANES):
-            store(arrived[j], i, _slide(moving[:n], trellis.weights[j], width + i, -1) * load(odds[j], i))
+            store(arrived[j], i, _convolve(moving, n, trellis.weights[j], i) * load(odds[j], i))
             sums += load(arrived[j], i)
         scale = trellis.scales[j] = np.float32(1) / (add_up(sums) + trellis.stay[j])
         for i in range(0, width, LANES):
@@ -130,7 +130,7 @@ def _backward(
             store(posteriors[j], i, load(posteriors[j], i) * load(backward, i))
             store(linked, i, load(odds[j], i) * load(backward, i))
         for k in range(0, width, LANES):
-            leaving, onward = load(trellis.leaving[j], k), _slide(linked[:n], trellis.weights[j], width + k, -1)
+            leaving, onward = load(trellis.leaving[j], k), _convolve(linked, n, trellis.weights[j], k)
             store(backward, k, onward * leaving + trellis.stay[j] * load(backward, k))
             store(trellis.moving, k, load(trellis.forward[j], k) * leaving)
         if len(jump_counts):
@@ -144,6 +144,21 @@ def _count_jumps(table: Floats, rows: Ids, moving: Floats, linked: Floats, count
         expected = weights * _slide(moving, linked, _MARGIN + jump, 1)
         for row in rows:
             store(counts[row], REACH + jump, load(counts[row], REACH + jump) + expected)
+
+
+@helper
+def _convolve(values: Floats, n: int, weights: Floats, i: int) -> Lanes:
+    """For position i and the next few, the sum over k of `values[k]` times the weight of a jump of i - k."""
+    first, end = max(i - _MARGIN, 0), min(i + LANES + _MARGIN, n)
+    near = _slide(values[first:end], weights, len(weights) // 2 + i - first, -1)
+    if end - first == n:
+        return near
+    far = zeros()  # all longer jumps in one direction weigh the same, so a long line needs no cubic time
+    for k in range(0, first, LANES):
+        far += load(values, k) * weights[-1]
+    for k in range(end, n, LANES):
+        far += load(values, k) * weights[0]
+    return near + add_up(far)
 
 
 @helper

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Protocol
 
 from mrtools.align.aligner import ScoringAligner, StatisticalAligner
+from mrtools.align.classifier import weights_for
 from mrtools.align.corpus import AlignmentCorpus, WordIndex, hash_block
 from mrtools.align.input_checks import leaning
 from mrtools.align.linking import Aligned
@@ -63,7 +64,8 @@ def learn_and_align(
         kept.prepare(forms, threads, progress)
         corpus = AlignmentCorpus.collect(progress(spool.map(hash_block, threads), "numbering words", len(spool)))
         table, jumps = train(corpus, threads, progress)
-        aligner = StatisticalAligner(corpus.vocabulary, table, jumps, (forms[0] is Form.SPLIT, forms[1] is Form.SPLIT))
+        split = forms[0] is Form.SPLIT, forms[1] is Form.SPLIT
+        aligner = StatisticalAligner(corpus.vocabulary, table, jumps, split, weights_for(len(corpus)))
         cleanup.pop_all()
 
     def outputs() -> Iterator[Output]:

@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 
 from mrtools.runtime.kernels import helper, kernel
 from mrtools.stream.column import Bytes, Column, Mask
-from mrtools.text.characters import read_character
+from mrtools.text.characters import previous_character, read_character
 
 Keys = NDArray[np.uint64]
 
 STEM_WEIGHT = 4  # four letters, or two Han characters; a stem also goes on to the word's last digit
+FINAL_MARK, ONLY_MARKS = 1, 2
 _DIGIT = -1
 _HAN = range(0x3400, 0xA000)
 _MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -33,6 +34,7 @@ class WordHashes(NamedTuple):
     word: Keys  # a hash of the folded letters; the lowest bit is the side
     stem: Keys  # the same, of the first few
     bigrams: Keys  # one bit for each pair of neighbouring letters, romanised
+    marks: Keys  # 0, or one of the two kinds of punctuation
 
 
 def hash_words(tokens: Column, side: int) -> WordHashes:
@@ -42,7 +44,7 @@ def hash_words(tokens: Column, side: int) -> WordHashes:
         for code in np.flatnonzero(present).tolist():
             _characters[code, 1:] = _describe(chr(code))
             _characters[code, _KNOWN] = 1  # last: other threads read without the lock
-    hashes = WordHashes(*np.empty((3, len(tokens.starts)), np.uint64))
+    hashes = WordHashes(*np.empty((4, len(tokens.starts)), np.uint64))
     _hash_words(tokens, _characters, np.uint64(side), hashes)
     return hashes
 
@@ -82,6 +84,8 @@ def _hash_words(tokens: Column, characters: NDArray[np.int32], side: np.uint64, 
     for token in range(len(tokens.starts)):
         start, end = tokens.starts[token], tokens.ends[token]
         word, stem, bigrams = _hash(tokens.data, start, end, characters, 1)
+        last = read_character(tokens.data, previous_character(tokens.data, end))[0]
+        out.marks[token] = ONLY_MARKS if not word else 0 if characters[last, _IS_LETTER] else FINAL_MARK
         if not word:  # punctuation counts only in a token without letters
             word, stem, bigrams = _hash(tokens.data, start, end, characters, 0)
         out.word[token] = word << np.uint64(1) | side

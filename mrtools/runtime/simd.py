@@ -81,6 +81,33 @@ def zeros(typing: Any) -> Any:
 
 
 @intrinsic
+def positive(typing: Any, lanes: Any) -> Any:
+    """Each lane, or 0 if that is greater."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", arguments[0], _VECTOR(None)), arguments[0], _VECTOR(None))
+
+    return _lanes(_lanes), generate
+
+
+@intrinsic
+def above(typing: Any, lanes: Any, limit: Any) -> Any:
+    """A bit for each lane that is above the limit."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.fcmp_ordered(">", arguments[0], _spread(builder, arguments[1]))
+        return builder.zext(builder.bitcast(bits, ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(_lanes, types.float32), generate
+
+
+@intrinsic
+def lowest(typing: Any, bits: Any) -> Any:
+    """The number of the lowest bit that is set."""
+    return bits(bits), lambda context, builder, signature, arguments: builder.cttz(arguments[0], cgutils.true_bit)
+
+
+@intrinsic
 def add_up(typing: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         sums = arguments[0]
@@ -103,18 +130,17 @@ def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(_INT, LANES)(order))
 
 
+def _spread(builder: Any, value: Any) -> Any:
+    return _shuffle(builder, builder.insert_element(_VECTOR(None), value, _INT(0)), [0] * LANES)
+
+
 def _define(operation: Any, instruction: str) -> None:
     """An operator between lanes, or between lanes and one float32 that stands in each of them."""
     operands = (_lanes, _lanes), (_lanes, types.float32), (types.float32, _lanes)
     type_callable(operation)(lambda context: lambda a, b: _lanes if (a, b) in operands else None)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        a, b = (
-            value
-            if value.type == _VECTOR
-            else _shuffle(builder, builder.insert_element(_VECTOR(None), value, _INT(0)), [0] * LANES)
-            for value in arguments
-        )
+        a, b = (value if value.type == _VECTOR else _spread(builder, value) for value in arguments)
         return getattr(builder, instruction)(a, b)
 
     for pair in operands:

@@ -136,6 +136,8 @@ def test_segment_overrides_a_model_that_may_come_through_a_pipe(trained):
         ("offsets", lambda offsets: offsets[::-1], "damaged"),
         ("counts", lambda counts: counts[:-1], "damaged"),
         ("jumps", lambda jumps: jumps * np.nan, "damaged"),
+        ("places", lambda places: -places, "damaged"),
+        ("weights", lambda weights: weights[1:], "damaged"),
         ("keys", lambda keys: keys.astype(float), "damaged"),
     ],
 )

@@ -126,7 +126,7 @@ def test_numbering_equals_a_dict():
     ],
 )
 def test_what_the_aligner_looks_through(a, b, same_word, same_stem):
-    word, stem, _ = hash_words(Column.of([a.encode(), b.encode()]), 0)
+    word, stem, *_ = hash_words(Column.of([a.encode(), b.encode()]), 0)
     assert (word[0] == word[1], stem[0] == stem[1]) == (same_word, same_stem)
 
 

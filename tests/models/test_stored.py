@@ -8,6 +8,7 @@ from support import FIXTURES, rows_of, shell
 
 STORED = {
     "format1.tsv": ("cut -f1,2 | mr-align --model format1.aligner | cut -f1-3"),
+    "format2.tsv": "cut -f1,2 | mr-align --model format2.aligner | cut -f1-3",
     "format1.translations.tsv": "cut -f1 | mr-translate --model format1.waitk",
     "format1.beam.tsv": "cut -f1 | mr-translate --model format1.nmt --beam 3",
     "format1.refined.tsv": "mr-cut source,ref | mr-refine --allow-content-changes --nat format1.nat",

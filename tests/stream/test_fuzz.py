@@ -154,7 +154,7 @@ def spoil(array, random):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # counts near the largest float overflow
 def test_a_saved_aligner(tmp_path):
-    saved, path = FIXTURES / "format1.aligner", tmp_path / "aligner.npz"
+    saved, path = FIXTURES / "format2.aligner", tmp_path / "aligner.npz"
     arrays, block, outcomes = dict(np.load(saved)), block_of((FIXTURES / "format1.tsv").read_bytes()), set()
     for random in rounds(10):
         for _ in range(10):
