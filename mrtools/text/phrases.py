@@ -2,14 +2,14 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, count
 
 import regex
 
 from mrtools.text.brackets import find_enclosed
 from mrtools.text.characters import TERMINALS
 from mrtools.text.nesting import GRAMMARS, INSIDE, OPENING, PAUSE, SENTENCE
-from mrtools.text.tagging import WIDE_GAP, Language, language_of, tag
+from mrtools.text.tagging import WIDE_GAP, Language, Morpheme, language_of, tag
 
 _DOTTED_NAME = regex.compile(r" \. (?<=[A-Za-z] \. )(?=[A-Za-z_])")  # within Japanese, Korean or Chinese
 # Marks that end nothing: those in a number or an address, and after an initial, a title or an ordinal.
@@ -24,29 +24,32 @@ _ASIDE_STARTS = "(（[［〔"
 
 def find_phrases(lines: Sequence[tuple[str, str]]) -> tuple[bytes, bytes]:
     """For lines of words, each with its spacing tag or "": the depth of the gap after every word, and its flags."""
-    found = [_analyse(line, spacing) for line, spacing in lines]
+    # Step by step rather than line by line, so that each step's tables stay in the processor's cache.
+    languages = [language_of(line) for line, _ in lines]
+    written = [_as_written(*line, language) for line, language in zip(lines, languages, strict=True)]
+    tagged = [tag(text, language) for (_, text, _), language in zip(written, languages, strict=True)]
+    found = [_analyse(*own, *rest) for own, *rest in zip(written, map(list, tagged), languages, strict=True)]
     return b"".join(depths for depths, _ in found), b"".join(flags for _, flags in found)
 
 
-def _analyse(line: str, spacing: str) -> tuple[bytearray, bytearray]:
-    words, language = line.split(" "), language_of(line)
-    text, word_starts = _as_written(words, spacing, language)
+def _analyse(
+    words: list[str], text: str, word_starts: list[int], morphemes: list[Morpheme], language: Language
+) -> tuple[bytearray, bytearray]:
     pairs, fixed = find_enclosed(text)
-    word_at = {start: word for word, start in enumerate(word_starts) if start}
-    for start, end in pairs:
-        for inner in word_starts[bisect_right(word_starts, start) : bisect_left(word_starts, end)]:
-            word_at.pop(inner, None)
-
-    letters, starts = _letters(text, language, pairs)
-    grammar = GRAMMARS[language]
-    found = (match.start() for match in grammar.start.finditer(letters, 1))
-    cuts = [cut for cut in found if starts[cut] in word_at and starts[cut] > starts[cut - 1]]
-    phrases = [letters[start:end] or "n" for start, end in pairwise([0, *cuts, len(letters)])]
-    ends = [*(word_at[starts[cut]] for cut in cuts), len(words)]
+    letters, start_at = _letters(text, morphemes, pairs)
+    grammar, word_at = GRAMMARS[language], dict(zip(word_starts, count()))
+    phrases, ends, first = [], [], 0
+    for match in grammar.start.finditer(letters, 1):
+        if end := word_at.get(start_at.get(cut := match.start(), -1)):
+            phrases.append(letters[first:cut])
+            ends.append(end)
+            first = cut
+    phrases.append(letters[first:] or "n")
+    ends.append(len(words))
 
     depths, flags = bytearray([INSIDE]) * len(words), bytearray(len(words))
     for phrase, end, (depth, flag) in zip(phrases, ends, grammar.nest(phrases), strict=True):
-        depths[end - 1], flags[end - 1] = min(depth, INSIDE), flag
+        depths[end - 1], flags[end - 1] = depth if depth < INSIDE else INSIDE, flag
         if phrase[-1] in ",." and len(words[end - 1]) == 1:
             flags[end - 1] = PAUSE | flag & OPENING
         elif phrase[-1] == "." and end < len(words):  # mr-reorder takes only the line's final punctuation off its word
@@ -60,36 +63,40 @@ def _analyse(line: str, spacing: str) -> tuple[bytearray, bytearray]:
     return depths, flags
 
 
-def _as_written(words: list[str], spacing: str, language: Language) -> tuple[str, list[int]]:
-    """The text that a tagger expects, and where each word starts in it."""
-    text = " ".join(words)
+def _as_written(text: str, spacing: str, language: Language) -> tuple[list[str], str, list[int]]:
+    """A line's words, the text that a tagger expects, and where each word starts in it."""
+    words = text.split(" ")
     if spacing:
         gaps = spacing.replace("_", " ").replace("z", " ").split("w")
         text = "".join(map(str.__add__, gaps, words))
     elif language is not Language.OTHER:
         text = _DOTTED_NAME.sub(".", text if language is Language.KOREAN else WIDE_GAP.sub("", text))
-    starts, at = [], 0
-    for word in words:
-        starts.append(at := text.find(word, at))
-        at += len(word)
-    return text, starts
+    return words, text, _locate(words, text)
 
 
-def _letters(text: str, language: Language, pairs: list[tuple[int, int]]) -> tuple[str, list[int]]:
-    """The parts of speech, and where each starts. A quotation counts as one noun, and an aside as nothing."""
-    letters, starts, at, pair = "", [], 0, 0
-    for word, own in tag(text, language):
-        if (start := text.find(word, at)) < 0:
-            continue
-        at = start + len(word)
-        while pair < len(pairs) and pairs[pair][1] <= start:
-            pair += 1
-        if pair < len(pairs) and pairs[pair][0] <= start:
-            if pairs[pair][0] < start or word[0] in _ASIDE_STARTS:
-                continue
-            own = "n"
-        elif own in ".," and _INNER_MARK.match(text, start):
-            own = "-"
-        letters += own
-        starts += [start] * len(own)
-    return letters, starts
+def _locate(parts: Sequence[str], text: str) -> list[int]:
+    """Where each part starts in a text that holds them in order, perhaps with blanks between them."""
+    starts = list(accumulate(map(len, parts), initial=0))
+    if starts.pop() < len(text):
+        at = 0
+        for number, part in enumerate(parts):
+            starts[number] = at = text.find(part, at)
+            at += len(part)
+    return starts
+
+
+def _letters(text: str, morphemes: list[Morpheme], pairs: list[tuple[int, int]]) -> tuple[str, dict[int, int]]:
+    """The parts of speech, and for the first letter of each morpheme, where that starts in the text.
+
+    A quotation counts as one noun, and an aside as nothing.
+    """
+    starts, letters = _locate([word for word, _ in morphemes], text), [own for _, own in morphemes]
+    for number, own in enumerate(letters):
+        if own in ".," and _INNER_MARK.match(text, starts[number]):
+            letters[number] = "-"
+    for start, end in pairs:
+        first, after = bisect_left(starts, start), bisect_left(starts, end)
+        letters[first:after] = [""] * (after - first)
+        if first < after and starts[first] == start and text[start] not in _ASIDE_STARTS:
+            letters[first] = "n"
+    return "".join(letters), dict(zip(accumulate(map(len, letters), initial=0), starts, strict=False))

@@ -10,6 +10,7 @@ p  case particle           l  Chinese postposition       -  word or mark that bi
 A morpheme that does several jobs has several letters: `만든` is `vm`.
 """
 
+import re
 from collections.abc import Iterable
 from enum import Enum, auto
 from functools import cache, lru_cache
@@ -33,9 +34,19 @@ class Language(Enum):
     OTHER = auto()
 
 
-_SCRIPTS = r"\p{Hangul}", r"\p{Hiragana}\p{Katakana}", r"\p{Han}"
-_HANGUL, _KANA, _HAN = (regex.compile(f"[{script}]+") for script in _SCRIPTS)
-_OTHER_WORD = regex.compile(rf"[^\W\d_\p{{Lm}}{''.join(_SCRIPTS)}][^ {''.join(_SCRIPTS)}]*")
+class _Scripts(dict[int, str]):
+    """For `str.translate`: g for Hangul, k for kana, h for Han, a for any other letter, s for a space, or else x."""
+
+    _KINDS = regex.compile(
+        r"(?P<g>\p{Hangul})|(?P<k>[\p{Hiragana}\p{Katakana}])|(?P<h>\p{Han})|(?P<a>[^\W\d_\p{Lm}])|(?P<s> )"
+    )
+
+    def __missing__(self, code: int) -> str:
+        match = self._KINDS.match(chr(code))
+        return self.setdefault(code, (match and match.lastgroup) or "x")
+
+
+_SCRIPTS, _OTHER_WORD = _Scripts(), re.compile("a[ax]*")
 # Han characters without any of these are names or titles, which may well be Japanese.
 _CHINESE_GRAMMAR = regex.compile("[的是在了不有和我你他她它们們这這那个個把被对對从從与與为為于於就也都很将將，]")
 
@@ -110,8 +121,9 @@ _MECAB_LOCK = Lock()  # a tagger holds the sentence that it is working on
 
 
 def language_of(text: str) -> Language:
-    hangul, kana, han = (len("".join(script.findall(text))) for script in (_HANGUL, _KANA, _HAN))
-    if hangul + kana + han <= len(_OTHER_WORD.findall(text)):
+    scripts = text.translate(_SCRIPTS)
+    hangul, kana, han = map(scripts.count, "gkh")
+    if hangul + kana + han <= len(_OTHER_WORD.findall(scripts)):
         return Language.OTHER
     if 10 * max(hangul, kana) < han and _CHINESE_GRAMMAR.search(text):
         return Language.CHINESE
@@ -124,7 +136,7 @@ def tag(text: str, language: Language) -> Iterable[Morpheme]:
     if language is Language.CHINESE:
         import rjieba
 
-        return (_chinese(word, label) for word, label in rjieba.tag(text) if not word.isspace())
+        return [_chinese(word, label) for word, label in rjieba.tag(text) if not word.isspace()]
     return map(_japanese if language is Language.JAPANESE else _korean, mecab_rows(text, language))
 
 
