@@ -1,6 +1,7 @@
 """Taking a GPU: finding one that no other command has, checking that torch can use it, and setting it up."""
 
 import os
+import re
 import socket
 import warnings
 from errno import EADDRINUSE
@@ -43,7 +44,8 @@ def take_gpu(index: int | None) -> torch.device:
             torch.cuda.set_device(device)
             torch.ones(1, device=device).item()  # fails if this build has no code for the GPU
     except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
-        cause = str(error).strip().split("\n")[0].split(". ")[0]
+        first, _, advice = str(error).strip().split("\n")[0].partition(". ")
+        cause = "; ".join([first, *re.findall(r"Error \d+: .*", advice)])  # the driver's own reason comes last
         raise DataError(f"torch {torch.__version__}, built for CUDA {torch.version.cuda}, says: {cause}") from error
     # On Hopper and Blackwell, torch prefers cuDNN's attention. That builds a graph for each new shape, and few return.
     torch.backends.cuda.enable_cudnn_sdp(False)

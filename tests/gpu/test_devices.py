@@ -48,6 +48,9 @@ def test_a_gpu_that_torch_cannot_use_gets_one_line():
     assert "device cuda cannot be used" in line and line.endswith(cause)
     (line,) = run(TRANSLATE, TEXT, machine, status=1, environment={"RANK": "1", "WORLD_SIZE": "2"}).messages
     assert line.endswith(cause)
+    mismatch = Machine(failure="Unexpected error from cudaGetDeviceCount(). Did you run it? Error 803: bad driver")
+    (line,) = run(f"{TRANSLATE} --device cuda", TEXT, mismatch, status=1).messages
+    assert line.endswith("says: Unexpected error from cudaGetDeviceCount(); Error 803: bad driver")
     (line,) = run(f"{TRANSLATE} --device cuda:2", TEXT, Machine(), status=1).messages
     assert line.endswith("torch sees 2 GPUs")
 
