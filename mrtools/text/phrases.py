@@ -28,7 +28,8 @@ def find_phrases(lines: Sequence[tuple[str, str]]) -> tuple[bytes, bytes]:
     languages = [language_of(line) for line, _ in lines]
     written = [_as_written(*line, language) for line, language in zip(lines, languages, strict=True)]
     tagged = [tag(text, language) for (_, text, _), language in zip(written, languages, strict=True)]
-    found = [_analyse(*own, *rest) for own, *rest in zip(written, map(list, tagged), languages, strict=True)]
+    steps = zip(written, [list(morphemes) for morphemes in tagged], languages, strict=True)
+    found = [_analyse(*line, morphemes, language) for line, morphemes, language in steps]
     return b"".join(depths for depths, _ in found), b"".join(flags for _, flags in found)
 
 
