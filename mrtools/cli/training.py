@@ -113,9 +113,6 @@ def run_training(
     kind: Any, files: list[str], dev: list[str], device: str | None, on_error: Any, threads: int | None, **choices: Any
 ) -> None:
     batches, dev_batches = read_input(files), read_input(dev) if dev else None
-    # oneDNN keeps code for 1,024 shapes, but a step seldom meets those of another. That would double the memory.
-    for cache in "ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY":
-        os.environ.setdefault(cache, "128")
     from mrtools.models.devices import choose_device
     from mrtools.stream.block import Rules
     from mrtools.train.distributed import Distributed
