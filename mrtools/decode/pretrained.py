@@ -1,7 +1,6 @@
 """Translating with a pretrained model: whole sentences by transformers' `generate`, and test-time wait-k in words."""
 
 import math
-import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -17,6 +16,7 @@ from mrtools.models.pretrained_translation import TranslationModel
 from mrtools.models.symbols import by_length, pad
 from mrtools.runtime.notices import notify_once
 from mrtools.stream.block import MAX_BYTES, MAX_TOKENS
+from mrtools.stream.rate import rate_of
 from mrtools.text.characters import CLASSES, UNSPACED
 from mrtools.text.pair import Pair
 from mrtools.text.preparation import Form, apparent_form, words_of
@@ -110,8 +110,7 @@ class PretrainedTranslator:
 
     def _sentence(self, pair: Pair) -> _Sentence:
         words = words_of(pair.source) if _has_text(pair) and len(pair.source.encode()) <= MAX_BYTES else []
-        tagged = re.fullmatch(r"[0-9]{1,3}(\.[0-9]{1,6})?", pair.tags.get("rate", ""))
-        return _Sentence(pair.source, words, self.rate or Fraction(tagged[0] if tagged else 1) or Fraction(1))
+        return _Sentence(pair.source, words, self.rate or rate_of(pair.tags.get("rate", "")))
 
     def _read(self, sentences: Sequence[_Sentence], counts: Sequence[int]) -> None:
         """Each prefix is split anew and closed like a sentence, so nothing of the unread words shows."""

@@ -1,5 +1,7 @@
 """The `mr:rate` tag: the target words per source word of the corpus that a line was aligned with."""
 
+from fractions import Fraction
+
 import numpy as np
 
 from mrtools.runtime.kernels import kernel
@@ -19,6 +21,13 @@ def read_rates(lines: Lines, rows: Mask, source_words: Ints, target_words: Ints)
     rates = np.array([target_words, source_words]).clip(min=1)
     _parse(lines.tag("rate")[0].only(rows), rates)
     return rates
+
+
+def rate_of(tag: str) -> Fraction:
+    """Of one line. Without a valid tag it is 1."""
+    rates = np.ones((2, 1), np.int64)
+    _parse(Column.of([tag.encode()]), rates)
+    return Fraction(*rates[:, 0].tolist())
 
 
 @kernel
