@@ -34,12 +34,13 @@ neural_threads = click.option(
 device = click.option("--device", metavar="NAME", help="cpu, cuda or cuda:N. By default the best one present.")
 
 
-def precision(default: str = "float32") -> Callable[[Any], Any]:
+def precision(default: str = "float32", int8: bool = False) -> Callable[[Any], Any]:
     return click.option(
         "--precision",
-        type=click.Choice(["float32", "bfloat16", "auto"]),
+        type=click.Choice(["float32", "bfloat16", *["int8"] * int8, "auto"]),
         default=default,
-        help="auto is bfloat16 where that is faster. It is less exact: a line's result may depend on its neighbours.",
+        help=f"auto is {'int8 on a CPU, else ' * int8}bfloat16 where that is faster. "
+        "It is less exact: a line's result may depend on its neighbours.",
     )
 
 

@@ -47,7 +47,7 @@ from mrtools.stream.files import Batch
 @click.option("--beam", type=click.IntRange(1, 100), default=1, metavar="N", help="Above 1, search whole sentences.")
 @click.option("--live", is_flag=True, help="Read words as they come, and print each translated word at once.")
 @click.option("--json", "as_json", is_flag=True, help="With --live, print each read and write as a line of JSON.")
-@options.precision()
+@options.precision(int8=True)
 @options.device
 @options.on_error
 @options.neural_threads
@@ -84,7 +84,7 @@ def main(
       paste test.en test.ja | mr-translate -k 4 | mr-score
       mr-translate -k 2,4,6,8 test.tsv | mr-score --plot curve.svg
       mr-translate --live -k 3 --policy adaptive
-      mr-translate --model models/nmt --beam 5 train.tsv | cut -f1,2 > distilled.tsv
+      mr-translate --model models/nmt --beam 5 --precision auto train.tsv | cut -f1,2 > distilled.tsv
       mr-translate --model google-t5/t5-small --languages en,de --beam 5 train.tsv
     """
     if beam > 1 and (rate or ks not in (None, [inf])):
@@ -104,6 +104,8 @@ def main(
             raise click.UsageError(
                 "--live needs a model of ours; a pretrained one translates whole lines, also with -k"
             )
+        if precision == "int8":
+            raise click.UsageError("--precision int8 needs a model of ours; give auto for a pretrained one")
         if policy == "adaptive":
             raise click.UsageError("--policy adaptive needs a model of mr-waitk-train")
         if rate and not ks:
@@ -117,8 +119,7 @@ def main(
         )
         return
     from mrtools.decode.stage import translate_stream
-    from mrtools.decode.translator import Translator
-    from mrtools.models import storage
+    from mrtools.decode.translator import Translator, load_model
     from mrtools.models.devices import choose_device
     from mrtools.models.input_checks import swap_check
     from mrtools.stream.block import Rules
@@ -126,7 +127,7 @@ def main(
     kinds: Any = ("nmt", "waitk") if beam > 1 else ("waitk", "nmt")
     usual = [Path("models", kind) for kind in kinds]
     folder = folder or next((path for path in usual if path.is_dir()), usual[0])
-    model = storage.load(folder, choose_device(device, threads), kinds, precision)
+    model = load_model(folder, choose_device(device, threads), kinds, precision)
     waits = [None] if beam > 1 else [model.choose_k(k) for k in ks] if ks else [model.k]
     translators = {f"k={k or 'inf'}": Translator(model, k, beam, rate, policy) for k in waits}
     if live:

@@ -6,22 +6,29 @@ ancestors there, so nothing is copied when the beam is reordered.
 
 import math
 from collections.abc import Sequence
+from fractions import Fraction
 
 import torch
 
-from mrtools.decode.logits import STILL_GOING, banned_token_bias, best, longest_output
-from mrtools.models.linear import linear
+from mrtools.decode.logits import STILL_GOING, best, longest_output
+from mrtools.decode.rows import encode, fill_gaps, keep_rows
 from mrtools.models.model import Model
 from mrtools.models.symbols import EOS, pad
 from mrtools.models.transformer import Cache, padding_mask
 
 
 @torch.inference_mode()
-def beam_search(model: Model, sources: Sequence[Sequence[int]], beam: int) -> list[list[int]]:
-    network, device, bias = model.network, model.network.device, banned_token_bias(model)
+def beam_search(
+    model: Model, sources: Sequence[Sequence[int]], beam: int, rate: Fraction = Fraction(0)
+) -> list[list[int]]:
+    """A beam of 1 is greedy search. A `rate` above the model's length ratio allows longer translations."""
+    network, device, symbols = model.network, model.network.device, len(model.target)
+    banned = torch.tensor(model.target.banned_ids, device=device)
     source = pad([[*source, EOS] for source in sources], device)
-    memory, source_mask, cache = network.encode(source, model.causal), padding_mask(source), Cache()
-    limits = torch.tensor([longest_output(len(own), float(model.length_ratio)) for own in sources], device=device)
+    memory, source_mask = encode(model, source), padding_mask(source)
+    cache = Cache(beam * math.ceil(1.25 * model.length_ratio * source.shape[1] + 4))
+    ratio = float(max(rate, model.length_ratio))
+    limits = torch.tensor([longest_output(len(own), ratio) for own in sources], device=device)
     winners = [(-math.inf, list[int]())] * len(sources)
     # For each sentence still searched: its number, how many hypotheses have ended, and those that have not.
     numbers, ended = torch.arange(len(sources), device=device), torch.zeros_like(limits)
@@ -30,22 +37,24 @@ def beam_search(model: Model, sources: Sequence[Sequence[int]], beam: int) -> li
     ancestors = torch.zeros(len(sources), 1, 0, dtype=torch.bool, device=device)
     while (going := ended < beam).any():
         if going.sum() < STILL_GOING * len(going):
-            kept = going.nonzero()[:, 0]
+            order = fill_gaps(going.tolist())
+            kept, memory = torch.tensor(order, device=device), keep_rows(order, cache, memory)
             state = numbers, ended, limits, written, totals, ancestors, source_mask
             numbers, ended, limits, written, totals, ancestors, source_mask = (part[kept] for part in state)
-            memory = [layer.index_select(1, kept) for layer in memory]
-            cache.keep(kept)
         rows, width, length = written.shape
         itself = torch.eye(width, dtype=torch.bool, device=device).expand(rows, -1, -1)
         ancestors, position = torch.cat([ancestors, itself], 2), torch.tensor([length - 1], device=device)
         states = network.decode(written[..., -1], ancestors, memory, source_mask, None, cache, position)
-        scores = linear(states, network.output).log_softmax(2, torch.float32).add_(bias)
+        scores = network.logits(states)
+        scores = scores.log_softmax(2, torch.float32) if beam > 1 else scores.float()  # one needs only their order
+        scores.index_fill_(2, banned, -math.inf)
         if length == 1:
             scores[..., EOS] = -math.inf
         scores[(length > limits).nonzero()[:, 0], :, EOS + 1 :] = -math.inf
-        scores = scores.add_(totals[..., None]).flatten(1)
-        totals, choices = best(scores, min(2 * beam, scores.shape[1]))
-        parents, subwords = choices // len(bias), choices % len(bias)
+        if beam > 1:
+            scores += totals[..., None]
+        totals, choices = best(scores.flatten(1), min(2 * beam, width * symbols) if beam > 1 else 1)
+        parents, subwords = choices // symbols, choices % symbols
 
         ends = (subwords[:, :beam] == EOS) & totals[:, :beam].isfinite() & (ended < beam)[:, None]
         row = ends.any(1).nonzero()[:, 0]

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from mrtools.decode.logits import STILL_GOING, banned_token_bias, best, longest_output
 from mrtools.decode.policy import Hypothesis, Policy, Scores
-from mrtools.models.linear import linear
+from mrtools.decode.rows import encode, fill_gaps, keep_rows
 from mrtools.models.model import Model
 from mrtools.models.symbols import EOS, MAX_SUBWORDS, pad
 from mrtools.models.transformer import Cache, causal_mask, padding_mask, prefix_mask
@@ -43,7 +43,7 @@ class Greedy:
             return
         self._decoder.read([source.subwords for source in sources], complete)
         visible = [self._visible(*row) for row in rows]
-        while live := [row for row, (hypothesis, _) in enumerate(rows) if not hypothesis.finished]:
+        while live := fill_gaps([not hypothesis.finished for hypothesis, _ in rows]):
             if len(live) < STILL_GOING * len(rows):
                 self._decoder.keep(live)
                 rows, visible = [rows[row] for row in live], [visible[row] for row in live]
@@ -51,7 +51,7 @@ class Greedy:
                 return
             hypotheses = [hypothesis for hypothesis, _ in rows]
             states = self._decoder.step([hypothesis.subwords for hypothesis in hypotheses], visible)
-            logits = linear(states, self.model.network.output, self._banned)
+            logits = self.model.network.logits(states, self._banned)
             chosen = dict(enumerate(self._choose(hypotheses, logits)))
             starting = {}
             for row, (hypothesis, source) in enumerate(rows):
@@ -126,17 +126,15 @@ class CachedDecoder:
         network, done = self.model.network, self._encoded.size
         source = pad([[*source[done:], *[EOS] * complete] for source in sources], network.device)
         if complete and not done:
-            self.memory = network.encode(source, self.model.causal)
+            self.memory = encode(self.model, source)
         elif source.numel():
             new = network.encode(source, True, None, self._encoded)
             self.memory = [self._memories.extend(number, layer) for number, layer in enumerate(new)]
             self._memories.size = self._encoded.size
 
     def keep(self, rows: list[int]) -> None:
-        kept = torch.tensor(rows, device=self.model.network.device)
-        self.cache.keep(kept)
-        self.memory = [layer.index_select(1, kept) for layer in self.memory]
-        self.slots = None if self.slots is None else self.slots[kept]
+        self.memory = keep_rows(rows, self.cache, self.memory)
+        self.slots = None if self.slots is None else self.slots[rows]
 
     def step(self, written: list[list[int]], visible: list[int]) -> Tensor:
         last, lengths = [subwords[-1] if subwords else EOS for subwords in written], list(map(len, written))

@@ -14,7 +14,7 @@ from mrtools.stream.reader import read_blocks
 from mrtools.text.pair import Pair
 from mrtools.text.pair_conversion import read_pairs, write_pairs
 
-_BATCH_BYTES = 1 << 18
+_BATCH_BYTES = 1 << 19
 
 
 class PairTranslator(Protocol):

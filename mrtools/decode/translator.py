@@ -5,22 +5,38 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import accumulate
+from pathlib import Path
 from typing import Literal, NamedTuple
+
+import torch
 
 from mrtools.decode.beam import beam_search
 from mrtools.decode.greedy import Greedy, Source
 from mrtools.decode.logits import BATCH_CHANNELS
 from mrtools.decode.policy import Adaptive, Hypothesis, Policy, WaitK
 from mrtools.errors import DataError
+from mrtools.models import storage
 from mrtools.models.devices import side_by_side
 from mrtools.models.input_checks import warn_of_mismatch
-from mrtools.models.model import Model
+from mrtools.models.int8 import has_int8, quantise
+from mrtools.models.model import Kind, Model
 from mrtools.models.symbols import MAX_SUBWORDS, by_length
 from mrtools.stream.block import MAX_BYTES, MAX_TOKENS
 from mrtools.text.characters import CLASSES, WIDE
 from mrtools.text.pair import Pair
 from mrtools.text.preparation import Form, words_of, write_out
 from mrtools.text.words import tokenize
+
+
+def load_model(folder: Path, device: torch.device, kinds: tuple[Kind, ...], precision: str) -> Model:
+    """For translating only. `precision` may also be int8, which is what `auto` means on a CPU that has it."""
+    if precision == "int8" and not has_int8(device):
+        raise DataError("--precision int8 needs --device cpu and an x86 processor with AVX2; try --precision auto")
+    if precision not in ("int8", "auto") or not has_int8(device):
+        return storage.load(folder, device, kinds, precision)
+    model = storage.load(folder, device, kinds)
+    quantise(model.network)
+    return model
 
 
 class Translation(NamedTuple):
@@ -58,6 +74,9 @@ class Translator:
         rows = [row for row, length in enumerate(lengths) if 0 < length <= MAX_SUBWORDS]
         network = self.model.network
         budget = int(BATCH_CHANNELS[network.device.type] / network.architecture.width / self.beam**0.5)
+        if network.device.type == "cpu":
+            # A batch takes as many steps as its longest translation, so fewer are faster. Some are left for each core.
+            budget = max(budget, min(int(4 * budget / self.beam**0.5), sum(lengths) // 3))
         batches = [[rows[place] for place in batch] for batch in by_length([lengths[row] + 1 for row in rows], budget)]
 
         def work(batch: list[int]) -> None:
@@ -121,9 +140,10 @@ class Translator:
         return Greedy(self.model, policy, rate, sentences)
 
     def _search(self, sources: list[Source]) -> list[Hypothesis]:
-        if self.beam > 1:
+        if self.k is None and isinstance(self.policy, str):  # with no policy to ask, this is faster
             whole = [source.subwords for source in sources]
-            found = zip(beam_search(self.model, whole, self.beam), whole, strict=True)
+            rate = (self.rate or self.model.rate) * (self.beam == 1)
+            found = zip(beam_search(self.model, whole, self.beam, rate), whole, strict=True)
             return [Hypothesis(subwords, [len(source)] * (len(subwords) + 1)) for subwords, source in found]
         search = self.start(len(sources))
         search.advance(sources)

@@ -54,24 +54,30 @@ class Linear(nn.Module):
 class Cache:
     """The keys and values of all that a stack has been given, in the order given: [2, B, H, slots, D] a layer."""
 
-    def __init__(self) -> None:
+    def __init__(self, expected_slots: int = 16) -> None:
         self.layers: list[Tensor] = []
-        self.size = 0
+        self.size, self._expected = 0, expected_slots
 
     def extend(self, layer: int, new: Tensor) -> Tensor:
         if layer == len(self.layers):
             self.layers.append(new[..., :0, :])
         old, end = self.layers[layer], self.size + new.shape[3]
         if end > old.shape[3]:
-            self.layers[layer] = new.new_empty(*new.shape[:3], max(2 * end, 16), new.shape[4])
+            self.layers[layer] = _room(new, max(2 * end, self._expected))
             self.layers[layer][..., : self.size, :] = old[..., : self.size, :]
         self.layers[layer][..., self.size : end, :] = new
         return self.layers[layer][..., :end, :]
 
-    def keep(self, rows: Tensor | slice) -> None:
-        self.layers = [
-            layer[:, rows] if isinstance(rows, slice) else layer.index_select(1, rows) for layer in self.layers
-        ]
+    def keep(self, rows: slice) -> None:
+        self.layers = [layer[:, rows] for layer in self.layers]
+
+
+def _room(like: Tensor, slots: int) -> Tensor:
+    """In float32 a slot's keys and values lie together in memory, which is how the attention kernel reads them."""
+    parts, rows, heads, _, channels = like.shape
+    if like.dtype != torch.float32:
+        return like.new_empty(parts, rows, heads, slots, channels)
+    return like.new_empty(rows, slots, parts, heads, channels).permute(2, 0, 3, 1, 4)
 
 
 class Layer(nn.Module):
@@ -144,6 +150,7 @@ class Transformer(nn.Module):
         self.encoder_norm, self.decoder_norm = (
             nn.LayerNorm(width) if stack.pre_norm else nn.Identity() for stack in (encoder, decoder)
         )
+        self.quantised_output: nn.Module | None = None
 
     @torch.no_grad()
     def initialise(self, generator: torch.Generator) -> None:
@@ -156,6 +163,9 @@ class Transformer(nn.Module):
     @property
     def output(self) -> Tensor:
         return self.target_embedding if self.untied_output is None else self.untied_output
+
+    def logits(self, states: Tensor, bias: Tensor | None = None) -> Tensor:
+        return self.quantised_output(states, bias) if self.quantised_output else linear(states, self.output, bias)
 
     @property
     def device(self) -> torch.device:

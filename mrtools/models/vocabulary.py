@@ -150,7 +150,9 @@ class Vocabulary:
         spellings, word = self.spellings, b""
         for position, text in enumerate([*(spellings[subword] for subword in subwords), b" " * finished]):
             *complete, word = (word + text).split(b" ")
-            yield from ((done.decode(errors="ignore"), position) for done in complete if done.decode(errors="ignore"))
+            for done in complete:
+                if decoded := done.decode(errors="ignore"):
+                    yield decoded, position
 
     def decode(self, subwords: Sequence[int]) -> str:
         return " ".join(word for word, _ in self.words(subwords))

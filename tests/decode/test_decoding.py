@@ -16,9 +16,13 @@ from mrtools.decode.beam import beam_search
 from mrtools.decode.greedy import Source
 from mrtools.decode.incremental import IncrementalTranslator
 from mrtools.decode.logits import BATCH_CHANNELS, best
-from mrtools.decode.translator import Translator
+from mrtools.decode.policy import WaitK
+from mrtools.decode.translator import Translator, load_model
+from mrtools.errors import DataError
 from mrtools.measure.latency import latency
 from mrtools.models import storage
+from mrtools.models.devices import CPU
+from mrtools.models.int8 import has_int8
 from mrtools.models.symbols import BOS, EOS, PAD, UNK
 from mrtools.models.transformer import causal_mask, padding_mask, prefix_mask
 from mrtools.train.corpus import Corpus
@@ -201,6 +205,27 @@ def test_bfloat16_changes_few_lines(toy, known):
     for command in "mr-translate -k 5", "mr-translate --model models/waitk --beam 3", "mr-refine --alpha 0.25":
         exact, fast = (toy.shell(f"{command} --precision {name}", drafts).rows for name in ("float32", "bfloat16"))
         assert sum(a != b for a, b in zip(exact, fast, strict=True)) <= 15
+
+
+@pytest.mark.skipif(not has_int8(CPU), reason="needs AVX2")
+def test_int8_changes_few_lines_and_is_what_auto_means(toy):
+    exact, fast, auto = (load_model(toy.path("waitk"), CPU, ("waitk",), name) for name in ("float32", "int8", "auto"))
+    assert auto.network.quantised_output and not exact.network.quantised_output
+    for search in {}, {"beam": 3}, {"k": 3}, {"k": 3, "policy": "adaptive"}:
+        expected, found = (Translator(model, **search).translate(toy.sources[:60]) for model in (exact, fast))
+        assert sum(a.words != b.words for a, b in zip(expected, found, strict=True)) <= 9
+
+
+def test_int8_is_refused_on_a_gpu(toy):
+    with pytest.raises(DataError, match="int8 needs --device cpu"):
+        load_model(toy.path("waitk"), torch.device("cuda"), ("waitk",), "int8")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_search_for_whole_sentences_equals_that_with_a_policy(toy, kind, monkeypatch):
+    monkeypatch.setattr("mrtools.decode.rows._CHANNELS_IN_CACHE", 1 << 12)
+    model, sources = model_of(toy, kind), toy.sources[:20]
+    assert Translator(model).translate(sources) == Translator(model, policy=WaitK(None, model.rate)).translate(sources)
 
 
 def test_batches_on_threads_of_their_own_change_nothing(toy, monkeypatch):
