@@ -43,3 +43,10 @@ def row(cells: Iterable[object]) -> None:
 def output(command: str) -> str:
     run(f"{{ {command}; }} >output")
     return Path("output").read_text()
+
+
+def instruction_sets() -> dict[str, str]:
+    """This processor's best vector instructions, and AVX2 too if it has more: what to put before a command for each."""
+    limits = "ONEDNN_MAX_CPU_ISA=AVX2 MKL_ENABLE_INSTRUCTIONS=AVX2 ATEN_CPU_CAPABILITY=avx2 CT2_FORCE_CPU_ISA=AVX2"
+    best = output("python -c 'import torch; print(torch.backends.cpu.get_cpu_capability())'").strip()
+    return {best: ""} | ({"AVX2": f"export {limits} NUMBA_CPU_NAME=haswell;"} if best == "AVX512" else {})

@@ -11,6 +11,7 @@ from adequacy import adequacy
 from alignment import filters, find_peers, quality, raw, scale, speed, startup
 from commands import cores, corpus_commands, neural_commands
 from diagnostics import measures, truth
+from distilling import distilling
 from fit import fit
 from gpu import gpu
 from harness import HERE, run
@@ -25,6 +26,7 @@ _PARTS = speed, quality, fit, phrases
 _PARTS += language_model, filters, startup, raw, scale, measures, truth, training, learning, decoding
 _PARTS += adequacy, latencies, mending, refinement, refining, corpus_commands, neural_commands, cores, gpu
 _PARTS += policies, live, turns
+_PARTS += (distilling,)
 PARTS: dict[str, Callable[[Path], None]] = {part.__name__: part for part in _PARTS}
 
 

@@ -1,4 +1,4 @@
-"""Training and decoding at the `small` size on enja-tanaka, beside fairseq and CTranslate2."""
+"""Training and decoding at the `small` size on enja-tanaka, beside fairseq."""
 
 import json
 import os
@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from shlex import quote
 
-from harness import HERE, median, output, row, run, table
+from harness import instruction_sets, output, row, run, table
 
 SIZE = " ".join(
     f"--{side}-layers 3 --{side}-embed-dim 256 --{side}-ffn-embed-dim 1024 --{side}-attention-heads 4 "
@@ -22,6 +22,7 @@ FAIRSEQ_TRAIN = (
 )
 TRANSFORMER = "--arch transformer --criterion label_smoothed_cross_entropy"
 MINUTES = 20
+TIMED_STEPS = int(os.environ.get("TIMED_STEPS", "40"))
 
 
 def in_fairseq(command: str) -> str:
@@ -69,11 +70,12 @@ def our_rate(command: str, steps: int = 100) -> float:
 
 
 @cache
-def fairseq_rate(options: str, steps: int = 60) -> tuple[float, float]:
+def fairseq_rate(options: str, steps: int = 60, limit: str = "") -> tuple[float, float]:
     """Target tokens and steps a second, likewise."""
     printed = output(
         in_fairseq(
-            f"{FAIRSEQ_TRAIN} {options} --max-update {steps} --log-interval {steps // 2} --no-save --save-dir none"
+            f"{limit} {FAIRSEQ_TRAIN} {options} --max-update {steps} --log-interval {steps // 2} "
+            "--no-save --save-dir none"
         )
     )
     last = json.loads([line for line in printed.splitlines() if "| train_inner |" in line][-1].split(" | ")[-1])
@@ -82,12 +84,14 @@ def fairseq_rate(options: str, steps: int = 60) -> tuple[float, float]:
 
 def training(data: Path) -> None:
     prepare(data)
-    theirs = fairseq_rate(TRANSFORMER)[0] if in_fairseq(":") else None
-    table("Training in batches of 2,048 tokens", "trainer", "target tokens a second")
-    row(["fairseq, float32", f"{theirs:,.0f}" if theirs else "not found"])
-    for precision in "float32", "bfloat16":
-        ours = our_rate(f"mr-nmt-train --device cpu --batch-tokens 2048 --precision {precision}")
-        row([f"`mr-nmt-train`, {precision}", f"{ours:,.0f}" + (f" ({ours / theirs:.1f}x)" if theirs else "")])
+    table("Training in batches of 2,048 tokens", "trainer", "instructions", "target tokens a second")
+    for name, limit in instruction_sets().items():
+        theirs = fairseq_rate(TRANSFORMER, TIMED_STEPS, limit)[0] if in_fairseq(":") else None
+        row(["fairseq, float32", name, f"{theirs:,.0f}" if theirs else "not found"])
+        for precision in ["float32"] + ["bfloat16"] * (name == "AVX512"):
+            command = f"{limit} mr-nmt-train --device cpu --batch-tokens 2048 --precision {precision}"
+            ours = our_rate(command, TIMED_STEPS)
+            row([f"`mr-nmt-train`, {precision}", name, f"{ours:,.0f}" + (f" ({ours / theirs:.2f}x)" if theirs else "")])
 
 
 def learning(data: Path) -> None:
@@ -118,40 +122,25 @@ def learning(data: Path) -> None:
         )
 
 
-def decoding(data: Path) -> None:
+def export_teacher(data: Path) -> None:
     prepare(data)
     if not Path("models/nmt/config.json").exists():
         run("mr-nmt-train --steps 300 --dev one.tsv --overwrite train.tsv")
-    many, few, cores = 20_000, 2000, len(os.sched_getaffinity(0))
-    run(f"head -n {many} train.tsv | cut -f1 >many.txt; head -n {few} train.tsv >few.tsv")
     run("mr-fairseq export models/nmt --overwrite -o exported")
+
+
+def decoding(data: Path) -> None:
+    export_teacher(data)
+    many, few = 20_000, 2000
+    run(f"head -n {many} train.tsv | cut -f1 >many.txt; head -n {few} train.tsv >few.tsv")
     if in_fairseq(":"):
         binarise("few.tsv", "test")
-    has_ct2 = in_fairseq(":") and output(in_fairseq("command -v ct2-fairseq-converter || true"))
-    if has_ct2:
-        trust = "--unsafe_deserialization"  # of the checkpoint just written, whose options are a Namespace
-        files = "--model_path exported/model.pt --data_dir exported --output_dir ct2 --force"
-        run(in_fairseq(f"ct2-fairseq-converter {files} {trust}"))
-    table("Decoding in float32, sentences a second", "search", "`mr-translate`", "CTranslate2", "fairseq")
+    table("Decoding in float32, sentences a second", "search", "`mr-translate`", "fairseq")
     for beam in 1, 5:
-        ours = (
-            many / median(f"mr-translate --device cpu --model models/nmt --beam {beam} many.txt >ours.tsv", 1).seconds
-        )
-        peers: list[float | None] = [None, None]
-        if has_ct2:
-            script = f"python {quote(str(HERE / 'ctranslate2_decode.py'))} ct2 exported {beam} {cores}"
-            peers[0] = many / run(in_fairseq(f"{script} <many.txt >theirs.txt")).seconds
-        if in_fairseq(":"):
-            printed = output(
-                in_fairseq(
-                    f"fairseq-generate bin --path exported/model.pt --cpu --quiet --beam {beam} --max-tokens 3000 2>&1"
-                )
-            )
-            peers[1] = float(printed.partition(" sentences/s")[0].rpartition("(")[2])
-        row(
-            [
-                f"beam {beam}",
-                f"{ours:,.0f}",
-                *(f"{peer:,.0f} ({ours / peer:.2f}x)" if peer else "not found" for peer in peers),
-            ]
-        )
+        ours = many / run(f"mr-translate --device cpu --model models/nmt --beam {beam} many.txt >ours.tsv").seconds
+        theirs = None
+        if generate := in_fairseq(
+            f"fairseq-generate bin --path exported/model.pt --cpu --quiet --beam {beam} --max-tokens 3000 2>&1"
+        ):
+            theirs = float(output(generate).partition(" sentences/s")[0].rpartition("(")[2])
+        row([f"beam {beam}", f"{ours:,.0f}", f"{theirs:,.0f} ({ours / theirs:.2f}x)" if theirs else "not found"])
