@@ -19,10 +19,11 @@ from language_model import language_model
 from phrases import phrases
 from refinement import latencies, mending, refinement, refining
 from simultaneous import live, policies
+from stages import stages
 from translation import decoding, learning, training
 from turns import turns
 
-_PARTS = speed, quality, fit, phrases
+_PARTS = speed, stages, quality, fit, phrases
 _PARTS += language_model, filters, startup, raw, scale, measures, truth, training, learning, decoding
 _PARTS += adequacy, latencies, mending, refinement, refining, corpus_commands, neural_commands, cores, gpu
 _PARTS += policies, live, turns
