@@ -48,5 +48,6 @@ def output(command: str) -> str:
 def instruction_sets() -> dict[str, str]:
     """This processor's best vector instructions, and AVX2 too if it has more: what to put before a command for each."""
     limits = "ONEDNN_MAX_CPU_ISA=AVX2 MKL_ENABLE_INSTRUCTIONS=AVX2 ATEN_CPU_CAPABILITY=avx2 CT2_FORCE_CPU_ISA=AVX2"
+    limits += " NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2"  # with the name alone, numba keeps all features
     best = output("python -c 'import torch; print(torch.backends.cpu.get_cpu_capability())'").strip()
-    return {best: ""} | ({"AVX2": f"export {limits} NUMBA_CPU_NAME=haswell;"} if best == "AVX512" else {})
+    return {best: ""} | ({"AVX2": f"export {limits};"} if best == "AVX512" else {})

@@ -8,14 +8,11 @@ from pathlib import Path
 from shlex import quote
 
 from alignment import BENCH, find_peers, prepare
-from harness import HERE, median, row, run, table
-from llvmlite.binding import get_host_cpu_features
+from harness import HERE, instruction_sets, median, row, run, table
 
 PAIRS = int(os.environ.get("STAGES_PAIRS", "200000"))
 CHINESE = "enzh-coursera/train.tsv.gz"
 MODES = {BENCH: ("phrase", "align"), CHINESE: ("align",), "enko-pydocs/train.tsv.gz": ("align",)}
-# With the name alone, numba would still use all of this processor's features.
-AVX2 = "export NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2;"
 
 
 def pipeline(mode: str, name: str) -> str:
@@ -23,7 +20,7 @@ def pipeline(mode: str, name: str) -> str:
 
 
 def stages(data: Path) -> None:
-    limits = {"AVX-512": "", "AVX2": AVX2} if get_host_cpu_features().get("avx512f") else {"its own": ""}
+    limits = instruction_sets()
     run(f"python -m compileall -q {quote(str(HERE.parent / 'mrtools'))}")  # as pip does when it installs
     for limit in limits.values():
         for mode in "phrase", "align":
