@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,7 +12,8 @@ from torch.nn.functional import avg_pool2d, normalize
 from mrtools.align.aligner import StatisticalAligner
 from mrtools.align.jobs import Sides, align_stream
 from mrtools.align.linking import Aligned, find_links, with_links
-from mrtools.models.pretrained import MAX_ENCODER_SUBWORDS, Encoder
+from mrtools.models.pretrained import MAX_ENCODER_SUBWORDS, Embedded, Encoder, SplitSentence
+from mrtools.models.symbols import pad
 from mrtools.stream.block import Block, Rules
 from mrtools.stream.files import Batch, smaller
 from mrtools.stream.links import Links
@@ -24,11 +26,42 @@ SUPPORT = 5.0  # how much the eight cells around a cell raise its odds; all alik
 ROUNDS = 3
 LEARNT_WEIGHT, LEARNT_FLOOR = 0.5, 0.02  # a saved aligner's posterior, plus the floor, enters the odds to this power
 THRESHOLD, NEIGHBOUR_BONUS = np.float32(0.45), np.float32(0.5)
+_TINY = 1e-30  # spares the padding a division by 0
 
 
 def usual_layers(depth: int) -> list[int]:
     """5 and 8 of 12."""
     return sorted({max(round(depth * share), 1) for share in (5 / 12, 8 / 12)})
+
+
+class _Pair(NamedTuple):
+    row: int
+    source: SplitSentence
+    target: SplitSentence
+    learnt: Any  # a saved aligner's posteriors, or None
+
+
+class _Side(NamedTuple):
+    """Of a batch. A word that the encoder has no subword for, such as U+3000, is not in the grid and gets no link."""
+
+    words: Sequence[np.ndarray]  # for each sentence, the positions of those in the grid
+    vectors: Tensor  # [B, layer, subword, width]
+    owners: Tensor  # [B, 1, subword, 1]: the word in the grid; padding has the one after the grid's last
+    members: Tensor  # [B, 1, word, subword]: 1 where the word has the subword
+
+    @classmethod
+    def of(cls, embedded: Embedded, numbers: list[int], sentences: list[SplitSentence]) -> "_Side":
+        words, places = zip(*(np.unique(sentence.words, return_inverse=True) for sentence in sentences), strict=True)
+        vectors, real = embedded.take([embedded.subwords[number] for number in numbers])
+        vectors = vectors - CENTRING * (vectors * real).sum(2, keepdim=True) / real.sum(2, keepdim=True)
+        count = max(map(len, words))
+        owners = pad([own.tolist() for own in places], vectors.device, filler=count)[:, None, :, None]
+        return cls(words, vectors, owners, (owners == torch.arange(count, device=vectors.device)).mT.float())
+
+    def best(self, values: Tensor) -> Tensor:
+        """Along the third dimension, from subwords to words."""
+        pooled = values.new_zeros(*values.shape[:2], self.members.shape[2] + 1, values.shape[3])
+        return pooled.scatter_reduce_(2, self.owners.expand_as(values), values, "amax", include_self=False)[:, :, :-1]
 
 
 class EncoderAligner:
@@ -54,60 +87,61 @@ class EncoderAligner:
             data, tally, link_counts = self.align(block.with_lines(tagged))
             tally.update(too_long=fits.count(False), tagged=-fits.count(False))
             return Aligned(data, tally, link_counts)
-        sentences = [sentence for pair in zip(*sides, strict=True) for sentence in pair]
-        vectors = [
-            own[:, inner] for own, inner in self.encoder.embed_long([sentence.subwords for sentence in sentences])
-        ]
         posteriors = self.learnt.posteriors(block) if self.learnt else repeat(None)
-        found = [np.empty((3, 0), np.int64)]
-        for row, x, y, source, target, learnt in zip(
-            rows, vectors[::2], vectors[1::2], *sides, posteriors, strict=False
-        ):
-            if len(source.subwords) and len(target.subwords):
-                s, t = _link(x, y, source.words, target.words, None if learnt is None else torch.from_numpy(learnt))
-                found.append(np.array([np.full(len(s), row), s, t]))
-        lines, s, t = np.concatenate(found, axis=1)
+        pairs = [
+            _Pair(row, source, target, learnt)
+            for row, source, target, learnt in zip(rows.tolist(), *sides, posteriors, strict=False)
+            if source.subwords and target.subwords
+        ]
+        lines, s, t = np.concatenate([np.empty((3, 0), np.int64), *(self._link(pairs) if pairs else ())], axis=1)
         return with_links(block, Links.collect(lines, s, t, len(block)), self.learnt.rate if self.learnt else None)
 
+    def _link(self, pairs: list[_Pair]) -> list[np.ndarray]:
+        """For each pair, [3, link]: the line, the source word and the target word."""
+        embedded = self.encoder.embed([side.subwords for pair in pairs for side in (pair.source, pair.target)])
 
-def _link(
-    x: Tensor, y: Tensor, source_words: Sequence[int], target_words: Sequence[int], learnt: Tensor | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """A word that the encoder has no subword for, such as U+3000, is not in the grid and gets no link."""
-    source, rows = np.unique(source_words, return_inverse=True)
-    target, columns = np.unique(target_words, return_inverse=True)
-    log_odds = SHARPNESS * _similarity(x, y, *(torch.from_numpy(owner).to(x.device) for owner in (rows, columns))).cpu()
-    if learnt is not None:
-        log_odds += LEARNT_WEIGHT * (learnt[source][:, target] + LEARNT_FLOOR).log()
-    grid = _compete(log_odds.exp()).numpy()
+        def link_batch(numbers: list[int]) -> list[np.ndarray]:
+            batch = [pairs[number] for number in numbers]
+            x = _Side.of(embedded, [2 * number for number in numbers], [pair.source for pair in batch])
+            y = _Side.of(embedded, [2 * number + 1 for number in numbers], [pair.target for pair in batch])
+            log_odds = SHARPNESS * _similarity(x, y)
+            if self.learnt:
+                learnt = np.zeros(log_odds.shape, np.float32)
+                for cells, pair, source, target in zip(learnt, batch, x.words, y.words, strict=True):
+                    cells[: len(source), : len(target)] = pair.learnt[np.ix_(source, target)]
+                log_odds += LEARNT_WEIGHT * (torch.from_numpy(learnt).to(log_odds.device) + LEARNT_FLOOR).log()
+            real = x.members.amax(3).mT * y.members.amax(3)
+            grids = _compete(log_odds.exp() * real).cpu().numpy()
+            return list(map(_links_of, [pair.row for pair in batch], grids, x.words, y.words))
+
+        lengths = [max(len(pair.source.subwords), len(pair.target.subwords)) for pair in pairs]
+        return self.encoder.in_batches(link_batch, lengths)
+
+
+def _links_of(row: int, padded: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    grid = np.ascontiguousarray(padded[: len(source), : len(target)])
     cells = np.empty(grid.size, np.int32)
     s, t = np.divmod(cells[: find_links(grid, THRESHOLD, NEIGHBOUR_BONUS, cells)], len(target))
-    return source[s], target[t]
+    return np.array([np.full(len(s), row), source[s], target[t]])
 
 
-def _similarity(x: Tensor, y: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
-    """From [layer, subword, width] to [source word, target word]: the best subwords' cosine and the words' own."""
-    x, y = (vectors - CENTRING * vectors.mean(1, keepdim=True) for vectors in (x, y))
-    best_subwords = _pool(_pool(_cosines(x, y), rows, "max").mT, columns, "max").mT
-    return (best_subwords + _cosines(_pool(x, rows, "sum"), _pool(y, columns, "sum"))).mean(0) / 2
+def _similarity(x: _Side, y: _Side) -> Tensor:
+    """[B, source word, target word]: the best subwords' cosine and the words' own."""
+    best_subwords = y.best(x.best(_cosines(x.vectors, y.vectors)).mT).mT
+    return (best_subwords + _cosines(x.members @ x.vectors, y.members @ y.vectors)).mean(1) / 2
 
 
 def _cosines(x: Tensor, y: Tensor) -> Tensor:
     return normalize(x, dim=-1) @ normalize(y, dim=-1).mT
 
 
-def _pool(values: Tensor, words: Tensor, how: str) -> Tensor:
-    """Along the second dimension, from subwords to words."""
-    return torch.segment_reduce(values, how, lengths=words.bincount().expand(len(values), -1), axis=1)
-
-
 def _compete(odds: Tensor) -> Tensor:
     """Each word shares one link out among the other side's. Cells near a likely link gain, and they share again."""
     grid = torch.zeros_like(odds)
     for _ in range(ROUNDS):
-        around = avg_pool2d(grid[None], 3, 1, 1, divisor_override=1)[0] - grid
+        around = avg_pool2d(grid, 3, 1, 1, divisor_override=1) - grid
         weights = odds * (1 + SUPPORT * around)
-        one, other = weights / weights.sum(0, keepdim=True), weights / weights.sum(1, keepdim=True)
+        one, other = (normalize(weights, 1, side, _TINY) for side in (1, 2))
         # The plain mean alone would link every word, and the geometric one no word to two.
         grid = ((one + other) / 2 + (one * other).sqrt()) / 2
-    return grid.contiguous()
+    return grid

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import torch
 from bert_score.utils import model2layers
+from torch import Tensor
 from torch.nn.functional import normalize
 
 from mrtools.models.pretrained import MAX_ENCODER_SUBWORDS, Encoder
+from mrtools.models.symbols import pad
 
 
 def load_encoder(name: str, layer: int | None, device: torch.device, precision: str = "float32") -> Encoder:
@@ -30,14 +32,30 @@ def f1_scores(encoder: Encoder, candidates: Sequence[str], references: Sequence[
         if not min(lengths) or subwords[pair[0]] == subwords[pair[1]] or max(lengths) > MAX_ENCODER_SUBWORDS:
             scores[pair] = 0.0 if not min(lengths) else 1.0 if subwords[pair[0]] == subwords[pair[1]] else None
     open_pairs = [pair for pair in dict.fromkeys(pairs) if pair not in scores]
-    needed = list(dict.fromkeys(text for pair in open_pairs for text in pair))
-    embedded = encoder.embed_long([subwords[text] for text in needed])
-    vectors = {text: (normalize(own[0], dim=1), inner) for text, (own, inner) in zip(needed, embedded, strict=True)}
-    found = []
-    for (x, x_inner), (y, y_inner) in ((vectors[a], vectors[b]) for a, b in open_pairs):
-        # A subword may match one of the model's markers, but those do not count themselves.
-        cosines = x @ y.T
-        precision, recall = cosines.amax(1)[x_inner].mean(), cosines.amax(0)[y_inner].mean()
-        found.append(2 * precision * recall / (precision + recall))
-    scores |= zip(open_pairs, torch.stack(found).nan_to_num().clamp(-1, 1).tolist() if found else [], strict=True)
+    if open_pairs:
+        scores |= zip(
+            open_pairs, _match(encoder, [subwords[text] for pair in open_pairs for text in pair]), strict=True
+        )
     return [scores[pair] for pair in pairs]
+
+
+def _match(encoder: Encoder, sentences: list[list[int]]) -> list[float]:
+    """The F1 of each two sentences in turn."""
+    embedded = encoder.embed(sentences)
+
+    def side(numbers: list[int]) -> tuple[Tensor, Tensor, Tensor]:
+        """A subword may match one of the model's markers, but those do not count themselves."""
+        vectors, real = embedded.take([embedded.subwords[own] + embedded.markers[own] for own in numbers])
+        counted = pad([[1] * len(sentences[own]) for own in numbers], encoder.device, filler=0)
+        return normalize(vectors[:, 0], dim=2), real[:, 0], counted
+
+    def mean_of_best(cosines: Tensor, counted: Tensor) -> Tensor:
+        return (cosines[:, : counted.shape[1]].amax(2) * counted).sum(1) / counted.sum(1)
+
+    def f1(pairs: list[int]) -> list[float]:
+        (x, x_real, x_counted), (y, y_real, y_counted) = (side([2 * pair + at for pair in pairs]) for at in (0, 1))
+        cosines = (x @ y.mT).where(x_real & y_real.mT, -1)
+        precision, recall = mean_of_best(cosines, x_counted), mean_of_best(cosines.mT, y_counted)
+        return (2 * precision * recall / (precision + recall)).nan_to_num().clamp(-1, 1).tolist()
+
+    return encoder.in_batches(f1, [max(len(x), len(y)) for x, y in zip(sentences[::2], sentences[1::2], strict=True)])

@@ -16,6 +16,7 @@ from mrtools.models.devices import choose_precision, side_by_side
 from mrtools.models.hub import hub_names
 from mrtools.models.linear import linear
 from mrtools.models.symbols import by_length, pad
+from mrtools.runtime.parallel import Result
 
 Fetch = Callable[..., Any]  # gives what a class of transformers loads, with these options
 
@@ -30,6 +31,20 @@ class _Unavailable(DataError):
 class SplitSentence(NamedTuple):
     subwords: list[int]
     words: list[int]  # for each subword, the position of its word
+
+
+class Embedded(NamedTuple):
+    """The vectors of many sentences in one table, so that any batch of them is gathered by one kernel."""
+
+    table: Tensor  # [row, layer, width]
+    subwords: list[list[int]]  # for each sentence, the rows of its subwords
+    markers: list[list[int]]  # those of the model's markers around it, or around each of its parts
+    firsts: list[list[int]]  # the first row of each part
+
+    def take(self, rows: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
+        """[B, layer, T, width] in float32, and [B, 1, T, 1], which is False at the padding."""
+        padded = pad(rows, self.table.device, filler=-1)
+        return self.table[padded].transpose(1, 2).float(), (padded >= 0)[:, None, :, None]
 
 
 class Encoder:
@@ -75,37 +90,47 @@ class Encoder:
     def split_texts(self, texts: list[str]) -> list[list[int]]:
         return self.tokenizer(texts, add_special_tokens=False)["input_ids"] if texts else []
 
-    def embed_long(self, sentences: Sequence[list[int]]) -> list[tuple[Tensor, list[int]]]:
-        """[layer, position, width], and the positions that are no markers. A long sentence goes in equal parts."""
-        parts = [list(self._divide(subwords)) for subwords in sentences]
-        vectors, found = iter(self.embed([part for own in parts for part in own])), []
+    def embed(self, sentences: Sequence[list[int]]) -> Embedded:
+        """Of at least one sentence. One that is longer than the window goes in equal parts. None is encoded twice."""
+        parts = [[(*self.opening, *part, *self.closing) for part in self._divide(own)] for own in sentences]
+        distinct = list(dict.fromkeys(chain.from_iterable(parts)))
+        batches = [[distinct[row] for row in rows] for rows in self._by_length(list(map(len, distinct)))]
+        encoded, starts, size = side_by_side(self._embed_batch, batches, self.device), {}, 0
+        for batch, states in encoded:
+            starts |= {part: size + row * states.shape[1] for row, part in enumerate(batch)}
+            size += states.shape[:2].numel()
+        found = Embedded(torch.cat([states.flatten(0, 1) for _, states in encoded]), [], [], [])
         for own in parts:
-            inner = [
-                flag for part in own for flag in [0] * len(self.opening) + [1] * len(part) + [0] * len(self.closing)
-            ]
-            found.append((torch.cat([next(vectors) for _ in own], 1), [at for at, flag in enumerate(inner) if flag]))
+            spans = [range(starts[part], starts[part] + len(part)) for part in own]
+            opened, closed = len(self.opening), len(self.closing)
+            found.subwords.append([row for span in spans for row in span[opened : len(span) - closed]])
+            found.markers.append([row for span in spans for row in (*span[:opened], *span[len(span) - closed :])])
+            found.firsts.append([span.start for span in spans])
         return found
+
+    def in_batches(self, work: Callable[[list[int]], list[Result]], lengths: Sequence[int]) -> list[Result]:
+        """A result for each of the `lengths`. `work` is given the numbers of some that are alike."""
+
+        def numbered(rows: list[int]) -> list[tuple[int, Result]]:
+            return list(zip(rows, work(rows), strict=True))
+
+        found = dict(chain.from_iterable(side_by_side(numbered, self._by_length(lengths), self.device)))
+        return [found[row] for row in range(len(lengths))]
+
+    def _by_length(self, lengths: Sequence[int]) -> list[list[int]]:
+        return list(by_length(lengths, _BATCH_SUBWORDS[self.device.type]))
 
     def _divide(self, subwords: list[int]) -> Iterator[list[int]]:
         count = max(-(-len(subwords) // self.max_subwords), 1)
         return (subwords[start:end] for start, end in pairwise(len(subwords) * i // count for i in range(count + 1)))
 
-    def embed(self, sentences: Sequence[list[int]]) -> list[Tensor]:
-        """[layer, subword, width] for each sentence of at most `max_subwords`, with the model's markers around it."""
-        marked = [(*self.opening, *subwords, *self.closing) for subwords in sentences]
-        distinct = list(dict.fromkeys(marked))
-        groups = by_length(list(map(len, distinct)), _BATCH_SUBWORDS[self.device.type])
-        batches = [[distinct[row] for row in rows] for rows in groups]
-        vectors = dict(chain.from_iterable(side_by_side(self._embed_batch, batches, self.device)))
-        return [vectors[subwords] for subwords in marked]
-
     @torch.inference_mode()
-    def _embed_batch(self, batch: list[tuple[int, ...]]) -> list[tuple[tuple[int, ...], Tensor]]:
+    def _embed_batch(self, batch: list[tuple[int, ...]]) -> tuple[list[tuple[int, ...]], Tensor]:
+        """The batch, and [B, T, layer, width]."""
         ids = pad(batch, self.device, filler=-1)
         padded = ids.where(ids >= 0, self.tokenizer.pad_token_id or 0)
         states = self.model(padded, attention_mask=(ids >= 0).long(), output_hidden_states=True).hidden_states
-        chosen = torch.stack([states[layer] for layer in self.layers], 1).float()
-        return [(subwords, own[:, : len(subwords)]) for subwords, own in zip(batch, chosen, strict=True)]
+        return batch, torch.stack([states[layer] for layer in self.layers], 2)
 
 
 def load_first(name: str, load: Callable[[str, Fetch], None]) -> None:

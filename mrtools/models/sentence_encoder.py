@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,11 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
-from torch.nn.functional import linear, normalize
+from torch.nn.functional import embedding_bag, linear, normalize
 from transformers.utils.hub import cached_file
 
 from mrtools.errors import DataError
-from mrtools.models.pretrained import Encoder
+from mrtools.models.pretrained import Embedded, Encoder
 
 _TEXTS_AT_ONCE = 512  # the vectors of all their subwords are held
 _POOLINGS = {"pooling_mode_mean_tokens": "mean", "pooling_mode_cls_token": "cls"}
@@ -70,17 +71,19 @@ class SentenceEncoder:
         pooled = []
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             subwords = self._encoder.split_texts(list(texts[start : start + _TEXTS_AT_ONCE]))
-            pooled += [self._pool(own[0], inner).cpu() for own, inner in self._encoder.embed_long(subwords)]
-        found = torch.stack(pooled)
+            pooled.append(self._pool(self._encoder.embed(subwords)).cpu())
+        found = torch.cat(pooled)
         for layer in self._layers:
             found = layer(found)
         return normalize(found).numpy()
 
-    def _pool(self, vectors: Tensor, inner: list[int]) -> Tensor:
-        if self._by_mean:
-            return vectors.mean(0)
-        starts = [at for at, before in zip(inner, [-2, *inner], strict=False) if at > before + 1]
-        return vectors[[at - len(self._encoder.opening) for at in starts] or [0]].mean(0)
+    def _pool(self, embedded: Embedded) -> Tensor:
+        bags = list(map(list.__add__, embedded.subwords, embedded.markers)) if self._by_mean else embedded.firsts
+        rows, starts = (
+            torch.tensor(numbers, device=self._encoder.device)
+            for numbers in (list(chain.from_iterable(bags)), [0, *accumulate(map(len, bags[:-1]))])
+        )
+        return embedding_bag(rows, embedded.table[:, 0], starts, mode="mean")
 
 
 def _kind(class_path: str) -> str:

@@ -43,10 +43,9 @@ def test_the_default_encoder_gives_bert_scores_of_multilingual_minilm():
     assert ours == pytest.approx(theirs.tolist(), abs=1e-5)
 
 
-def test_each_text_is_encoded_once_and_none_is_cut(tiny_bert, monkeypatch):
+def test_each_text_is_encoded_once_and_none_is_cut(tiny_bert):
     encoder, encoded = load_encoder(str(tiny_bert), 2, CPU), []
-    embed = encoder.embed
-    monkeypatch.setattr(encoder, "embed", lambda sentences: encoded.extend(sentences) or embed(sentences))
+    encoder.model.register_forward_pre_hook(lambda _, given: encoded.extend(given[0]))
     candidates = ["w1 w2", "w3 w2 w1", "w9", "w1 w2"]
     theirs = bert_score.score(candidates, ["w1 w2 w3"] * 4, model_type=str(tiny_bert), num_layers=2, device="cpu")[2]
     assert f1_scores(encoder, candidates, ["w1 w2 w3"] * 4) == pytest.approx(theirs.tolist(), abs=1e-5)
