@@ -44,7 +44,7 @@ def refine_drafts(
     fitting = [job for job in jobs if job.fits]
     for step in range(max((len(job.draft.ends) for job in fitting), default=0)):
         fitting = [job for job in fitting if step < len(job.draft.ends) and job.begin(step)]
-        editor.edit([job.canvas for job in fitting])
+        editor.edit([job.canvas for job in fitting if not job.check or job.check.is_near_seam(job.canvas)])
         for job in fitting:
             job.end(step)
     return [job.result() if job.fits else None for job in jobs]

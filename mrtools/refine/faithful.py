@@ -31,6 +31,12 @@ class ContentCheck:
         self._function = frequent_short_words(draft.vocabulary).difference(translated)
         self._expected: list[str] | None = None
 
+    def is_near_seam(self, canvas: Canvas) -> bool:
+        """Whether any edit of what is not frozen could be kept."""
+        return not self._open.isdisjoint(
+            [_last_origin(canvas.entries[: canvas.frozen]), *canvas.origins[canvas.frozen :]]
+        )
+
     def undo_changes(self, canvas: Canvas, before: Sequence[Entry], appended: int) -> None:
         """Keep each edit since `before` only if it is at a seam, and keeps the content, in order, and the last word.
 
@@ -43,9 +49,9 @@ class ContentCheck:
         kept = list[Entry]()
         for edit, start, end, first, last in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
             rest = *before[end:], *whole[appended:]
-            previous = next((origin for _, origin in reversed(before[:end]) if origin >= 0), -1)
             safe = edit == "equal" or (
-                previous in self._open and self._content([*kept, *after[first:last], *rest]) == self._expected
+                _last_origin(before[:end]) in self._open
+                and self._content([*kept, *after[first:last], *rest]) == self._expected
             )
             kept += after[first:last] if safe else before[start:end]
         canvas.restore(kept)
@@ -57,6 +63,10 @@ class ContentCheck:
         # A phrase that was put off shows its role by its ending, which the model would turn into a main verb's.
         last = max((at for at, word in enumerate(words) if any(map(str.isalnum, word))), default=0)
         return [*(word.lemma for word in content), *_MARKS_IN_A_ROW.findall(text), *words[last:]]
+
+
+def _last_origin(entries: Sequence[Entry]) -> int:
+    return next((origin for _, origin in reversed(entries) if origin >= 0), -1)
 
 
 @lru_cache(1)

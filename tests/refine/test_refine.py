@@ -254,6 +254,21 @@ def test_a_faithful_refiner_edits_only_before_a_seam():
     assert stays(7, None) and not stays(3, [])
 
 
+@pytest.mark.parametrize("fixed", [True, False])
+def test_steps_far_from_a_seam_are_spared_and_the_result_is_the_same(toy, monkeypatch, fixed):
+    random, drafts, edited = Random(1), [], []
+    for source, target in ([side.split() for side in line.split("\t")] for line in toy.lines[:60]):
+        ends = [(min(at, len(source)), at) for at in range(1, len(target))] + [(len(source), len(target))]
+        drafts.append(Draft(source, target, ends, fixed, seams=random.sample(range(len(target)), random.randrange(2))))
+    editor, edit = Editor(restless(toy.model("nat"), 1)), Editor.edit
+    monkeypatch.setattr(Editor, "edit", lambda self, canvases: edited.extend(canvases) or edit(self, canvases))
+    spared, count = refine_drafts(editor, drafts, faithful=True), len(edited)
+    monkeypatch.setattr(ContentCheck, "is_near_seam", lambda *_: True)
+    assert refine_drafts(editor, drafts, faithful=True) == spared
+    assert any(result.inserted or result.deleted for result in spared)
+    assert count < (len(edited) - count) / 2
+
+
 def test_names_that_the_source_has_are_not_mangled(toy):
     source, target = ["the", "teacher", "of", "bookstation,", "2027"], ["bookstation의", "(2027)", "parkdoctor"] * 2
     nat = toy.model("nat")
