@@ -35,6 +35,7 @@ RECIPES = {
 }
 SPLIT = os.environ.get("SPLIT", "test")  # dev while settings are chosen
 DRAFTS = 300
+MBERT = "google-bert/bert-base-multilingual-cased"
 ANY_EDIT = "--allow-content-changes"  # the models are compared as they are, with no edit undone
 ANY_ORDER = f"{ANY_EDIT} --min-fluency 0 --all-variants"  # for the filter
 PAPER_CHUNKS = "mr-chunk --min 2/2,2/3,3/2,3/3 | mr-reorder --changed --unique"
@@ -160,7 +161,7 @@ def _refinement(corpus: Path) -> None:
     files = ["originals.tsv", "drafts.tsv", *(f"refined{number}.tsv" for number in range(len(settings)))]
     for name, (options, _) in zip(files[2:], settings.values(), strict=True):
         run(f"mr-refine {options} drafts.tsv >{name}")
-    run(f"mr-filter-bertscore --score-only {' '.join(files[2:])} >scored.tsv")
+    run(f"mr-filter-bertscore --model {MBERT} --score-only {' '.join(files[2:])} >scored.tsv")
     texts = [targets(f"cat {name}") for name in files]
     perplexities, taus, size = [perplexity(judge, own) for own in texts], realigned_taus(files), len(texts[0])
     header = (
@@ -227,12 +228,12 @@ def refining(data: Path) -> None:
 def _filtering(count: int) -> None:
     run(f"head -n {count} refined.tsv >some.tsv; mr-cut target some.tsv >candidates; mr-cut ref some.tsv >references")
     table(f"Scoring {count} of them with mBERT", "scorer", "pairs a second", "largest difference", "same decisions")
-    model = "google-bert/bert-base-multilingual-cased"
-    theirs = count / run(f"bert-score -c candidates -r references -m {model} -l 9 -b 16 -s >theirs").seconds
+    theirs = count / run(f"bert-score -c candidates -r references -m {MBERT} -l 9 -b 16 -s >theirs").seconds
     truth = [float(line.split()[2]) for line in Path("theirs").read_text().splitlines()[-count:]]
     row(["bert-score, batches of 16", f"{theirs:.1f}", "", ""])
     for precision in "float32", "bfloat16":
-        ours = count / run(f"mr-filter-bertscore --score-only --precision {precision} some.tsv >scored.tsv").seconds
+        command = f"mr-filter-bertscore --model {MBERT} --score-only --precision {precision}"
+        ours = count / run(f"{command} some.tsv >scored.tsv").seconds
         found = list(map(float, output("mr-cut bertscore scored.tsv").split()))
         gap = max(abs(a - b) for a, b in zip(found, truth, strict=True))
         same = sum((a * count >= sum(found)) == (b * count >= sum(truth)) for a, b in zip(found, truth, strict=True))

@@ -16,6 +16,7 @@ from fit import fit
 from gpu import gpu
 from harness import HERE, run
 from language_model import language_model
+from line import line
 from phrases import phrases
 from refinement import latencies, mending, refinement, refining
 from simultaneous import live, policies
@@ -28,6 +29,7 @@ _PARTS += language_model, filters, startup, raw, scale, measures, truth, trainin
 _PARTS += adequacy, latencies, mending, refinement, refining, corpus_commands, neural_commands, cores, gpu
 _PARTS += policies, live, turns
 _PARTS += (distilling,)
+_PARTS += (line,)
 PARTS: dict[str, Callable[[Path], None]] = {part.__name__: part for part in _PARTS}
 
 
