@@ -9,6 +9,7 @@ from mrtools.cli.pipes import close_with, read_input, write_outputs
 
 USUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _SELECTING = "least", "least_fluency", "all_variants", "allow_repeats", "allow_content_changes"
+_SCORING = "model", "layer", "least", "score_only", "mean_of_all", "precision", "device", "threads"
 
 
 def _least(text: str) -> Fraction:
@@ -46,6 +47,11 @@ def _least(text: str) -> Fraction:
     metavar="X",
     help="Keep candidates whose mr:fluency is at least X. The paper has no such test, which is 0.",
 )
+@click.option(
+    "--no-bertscore",
+    is_flag=True,
+    help="Load no encoder, and let the other tests decide. This is much faster; use it with --min-fluency 0.8.",
+)
 @click.option("--score-only", is_flag=True, help="Add mr:bertscore and mr:fluency, and drop nothing, for a shard.")
 @click.option("--all-variants", is_flag=True, help="Keep each variant of a pair that passes, as the paper does.")
 @click.option("--allow-repeats", is_flag=True, help="Keep candidates that repeat themselves, as the paper does.")
@@ -65,6 +71,7 @@ def main(
     layer: int | None,
     least: Fraction | None,
     least_fluency: Fraction,
+    no_bertscore: bool,
     score_only: bool,
     all_variants: bool,
     allow_repeats: bool,
@@ -85,10 +92,13 @@ def main(
     \b
     Examples:
       mr-refine reordered.tsv | mr-filter-bertscore > monotonic.tsv
+      mr-refine reordered.tsv | mr-filter-bertscore --no-bertscore --min-fluency 0.8 > monotonic.tsv
       mr-filter-bertscore --score-only shard1.tsv > scored1.tsv; mr-filter-bertscore scored*.tsv
     """
-    for option in click.get_current_context().command.params if score_only else ():
-        if option.name in _SELECTING and options.was_given(option.name):
+    for option in click.get_current_context().command.params:
+        if no_bertscore and option.name in _SCORING and options.was_given(option.name):
+            raise click.UsageError(f"--no-bertscore loads no encoder, so it takes no {option.opts[0]}")
+        if score_only and option.name in _SELECTING and options.was_given(option.name):
             raise click.UsageError(f"--score-only drops nothing, so it takes no {option.opts[0]}")
     if mean_of_all and least is not None:
         raise click.UsageError("--min replaces the mean, so it takes no --mean-of-all")
@@ -96,24 +106,24 @@ def main(
     from mrtools.filter.content import ContentGuard
     from mrtools.filter.repeats import RepeatGuard
     from mrtools.filter.scorers import BertScore
-    from mrtools.filter.selection import FluencyGuard, Guard
+    from mrtools.filter.selection import EmptyGuard, FluencyGuard, Guard, ScoreGuard
     from mrtools.filter.stage import StreamFilter
     from mrtools.filter.variants import WORSE
     from mrtools.stream.block import Rules
 
-    scorer = BertScore(model or USUAL_MODEL, layer, precision, device, threads)
-    guards: list[Guard] = [] if allow_repeats else [RepeatGuard()]
+    scorer = None if no_bertscore else BertScore(model or USUAL_MODEL, layer, precision, device, threads)
+    guards: list[Guard] = [] if scorer else [EmptyGuard()]
+    guards += [] if allow_repeats else [RepeatGuard()]
     guards += [] if allow_content_changes else [ContentGuard()]
     guards += [FluencyGuard(least_fluency)] if least_fluency else []
     again = score_only or model is not None or layer is not None
     stage = StreamFilter(scorer, guards, again, mean_of_all, all_variants)
     rules = Rules("filter", on_error, needs="ref")
     tally = write_outputs(stage.score(batches, rules) if score_only else stage.select(batches, rules, least))
-    results = [] if stage.mean is None else [f"mean F1 {float(stage.mean):.4f}"]
+    results = [] if stage.mean is None or no_bertscore else [f"mean F1 {float(stage.mean):.4f}"]
     if not score_only:
-        results += (
-            f"{tally[verdict]:,} {verdict}" for verdict in ("kept", "too low", *(guard.name for guard in guards))
-        )
+        tests = [ScoreGuard.name] * bool(scorer) + [guard.name for guard in guards]
+        results += (f"{tally[verdict]:,} {verdict}" for verdict in ("kept", *tests))
         results += [f"{tally[WORSE]:,} {WORSE}"] if tally[WORSE] else []
         results += [f"{tally['unchanged']:,} more kept that were not reordered"] if tally["unchanged"] else []
-    close_with(tally, *results, scorer.signature)
+    close_with(tally, *results, scorer.signature if scorer else "")

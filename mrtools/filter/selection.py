@@ -29,6 +29,22 @@ class Guard(Protocol):
 
 
 @dataclass(frozen=True)
+class ScoreGuard:
+    least: Fraction
+    name = "too low"
+
+    def rejects(self, pairs: Sequence[Pair]) -> Sequence[bool]:
+        return [score_of(pair) < self.least for pair in pairs]
+
+
+class EmptyGuard:
+    name = "emptied"
+
+    def rejects(self, pairs: Sequence[Pair]) -> Sequence[bool]:
+        return [not pair.target_words for pair in pairs]
+
+
+@dataclass(frozen=True)
 class FluencyGuard:
     least: Fraction
     name = "hard to read"
@@ -40,11 +56,20 @@ class FluencyGuard:
 def score_pairs(pairs: Sequence[Pair], scorer: CandidateScorer, again: bool) -> list[Pair]:
     """Each with its scores in tags. A pair that has one keeps it, unless it is scored `again`."""
     rows = [row for row, pair in enumerate(pairs) if pair.target_words and (again or TAG not in pair.tags)]
-    fitting = [row for row in rows if len(pairs[row].texts[2].encode()) <= MAX_BYTES]
+    fitting = [row for row in rows if _fits(pairs[row])]
     scores: dict[int, float | None] = dict.fromkeys(rows)
     scores |= zip(fitting, scorer.score([pairs[row] for row in fitting]) if fitting else (), strict=True)
     scores |= {row: 0 for row, pair in enumerate(pairs) if not pair.target_words}
     return [_with_score(pair, scores[row]) if row in scores else pair for row, pair in enumerate(pairs)]
+
+
+def with_fluency(pair: Pair) -> Pair:
+    """For a filter without a scorer."""
+    return pair.with_tags(**{FLUENCY: _printed_fluency(pair)}) if _fits(pair) else _with_score(pair, None)
+
+
+def _fits(pair: Pair) -> bool:
+    return len(pair.texts[2].encode()) <= MAX_BYTES
 
 
 def _with_score(pair: Pair, score: float | None) -> Pair:
@@ -73,9 +98,9 @@ def is_unchanged(pair: Pair) -> bool:
     return "".join(pair.target_words) == "".join(pair.ref_words) or is_in_order(pair.tags.get("order", ""))
 
 
-def verdicts(pairs: Sequence[Pair], least: Fraction, guards: Sequence[Guard]) -> list[str | None]:
+def verdicts(pairs: Sequence[Pair], guards: Sequence[Guard]) -> list[str | None]:
     """For each scored pair, None if it is kept, and else why it is dropped."""
-    reasons: list[str | None] = [None if score_of(pair) >= least else "too low" for pair in pairs]
+    reasons: list[str | None] = [None] * len(pairs)
     for guard in guards:
         rows = [row for row, reason in enumerate(reasons) if reason is None]
         for row, rejected in zip(rows, guard.rejects([pairs[row] for row in rows]) if rows else (), strict=True):

@@ -9,7 +9,18 @@ from itertools import compress
 
 import numpy as np
 
-from mrtools.filter.selection import FLUENCY, TAG, CandidateScorer, Guard, is_unchanged, score_of, score_pairs, verdicts
+from mrtools.filter.selection import (
+    FLUENCY,
+    TAG,
+    CandidateScorer,
+    Guard,
+    ScoreGuard,
+    is_unchanged,
+    score_of,
+    score_pairs,
+    verdicts,
+    with_fluency,
+)
 from mrtools.filter.variants import BestVariants, Rank
 from mrtools.stream.block import Block, Rules
 from mrtools.stream.files import Batch, smaller
@@ -27,7 +38,7 @@ _BATCH_BYTES = 1 << 18  # an encoder's vectors for so much text take about 200 M
 class StreamFilter:
     """Reads the stream with `Rules(needs="ref")`."""
 
-    scorer: CandidateScorer
+    scorer: CandidateScorer | None  # without one, the guards alone decide
     guards: Sequence[Guard] = ()
     again: bool = False  # score the lines that have a score too
     mean_of_all: bool = False  # also of the pairs that were not reordered
@@ -47,6 +58,7 @@ class StreamFilter:
     def select(self, batches: Iterable[Batch], rules: Rules, least: Fraction | None) -> Iterator[Output]:
         """Keep what reaches `least`, or else the mean, for which the lines wait on disk. Skipped lines pass."""
         best, last = BestVariants(self.all_variants), Counter[str]()
+        least = least if self.scorer else Fraction(0)  # there is no mean to wait for
 
         def from_spool(block: Block) -> Output:
             return self._select(block.lines, read_pairs(block), self.mean or Fraction(0), best, Counter())
@@ -64,7 +76,9 @@ class StreamFilter:
         # An empty output is a bad candidate, whatever stage gave up on it.
         lost = (block.target.counts == 0) & (block.lines.tag("ref")[0].sizes > 0) & ~block.malformed
         rows, given = np.flatnonzero(block.workable | lost).tolist(), read_pairs(block)
-        scored = dict(zip(rows, score_pairs([given[row] for row in rows], self.scorer, self.again), strict=True))
+        candidates = [given[row] for row in rows]
+        found = score_pairs(candidates, self.scorer, self.again) if self.scorer else map(with_fluency, candidates)
+        scored = dict(zip(rows, found, strict=True))
         pairs = [
             scored[row] if row in scored else pair.with_tags(**{TAG: None, FLUENCY: None})
             for row, pair in enumerate(given)
@@ -75,15 +89,19 @@ class StreamFilter:
         self._total, self._count = self._total + sum(map(score_of, counted)), self._count + len(counted)
         tally = tally_of(block)
         tally.subtract({"empty": int((block.empty & lost).sum()), "tagged": int((block.skipped & lost).sum())})
-        tally.update(too_long=sum(TAG not in pair.tags for pair in scored.values()))
+        tally.update(too_long=sum(not self._is_scored(pair) for pair in scored.values()))
         return lines, pairs, tally
+
+    def _is_scored(self, pair: Pair) -> bool:
+        return (TAG if self.scorer else FLUENCY) in pair.tags
 
     def _select(
         self, lines: Lines, pairs: list[Pair], least: Fraction, best: BestVariants, tally: Counter[str]
     ) -> Output:
-        rows, keep = [row for row, pair in enumerate(pairs) if TAG in pair.tags], np.ones(len(pairs), bool)
-        reasons = verdicts([pairs[row] for row in rows], least, self.guards)
+        rows, keep = [row for row, pair in enumerate(pairs) if self._is_scored(pair)], np.ones(len(pairs), bool)
+        guards = [ScoreGuard(least), *self.guards] if self.scorer else self.guards
+        reasons = verdicts([pairs[row] for row in rows], guards)
         keep[rows] = [reason is None for reason in reasons]
         tally.update(filter(None, reasons))
-        ranks = [Rank.of(pair) if TAG in pair.tags else None for pair in compress(pairs, keep)]
+        ranks = [Rank.of(pair) if self._is_scored(pair) else None for pair in compress(pairs, keep)]
         return Output(best.choose(lines.take(keep), ranks, tally), tally)

@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from mrtools.chunk.variants import PairBounds
-from mrtools.filter.selection import fluency_of, is_unchanged, score_of
+from mrtools.filter.selection import TAG, fluency_of, is_unchanged, score_of
 from mrtools.stream.lines import Lines
 from mrtools.text.pair import Pair
 
@@ -21,7 +21,7 @@ class Rank(NamedTuple):
 
     @classmethod
     def of(cls, pair: Pair) -> "Rank":
-        return cls(not is_unchanged(pair), fluency_of(pair), score_of(pair))
+        return cls(not is_unchanged(pair), fluency_of(pair), score_of(pair) if TAG in pair.tags else Fraction(0))
 
 
 @dataclass

@@ -95,7 +95,8 @@ class Encoder:
         parts = [[(*self.opening, *part, *self.closing) for part in self._divide(own)] for own in sentences]
         distinct = list(dict.fromkeys(chain.from_iterable(parts)))
         batches = [[distinct[row] for row in rows] for rows in self._by_length(list(map(len, distinct)))]
-        encoded, starts, size = side_by_side(self._embed_batch, batches, self.device), {}, 0
+        encoded = side_by_side(self._embed_batch, batches, self.device)
+        starts, size = dict[tuple[int, ...], int](), 0
         for batch, states in encoded:
             starts |= {part: size + row * states.shape[1] for row, part in enumerate(batch)}
             size += states.shape[:2].numel()

@@ -181,3 +181,23 @@ def test_the_variant_that_reads_best_is_kept_wherever_a_block_ends():
     assert "1,200 hard to read, 3,600 worse than another variant" in result.messages[-1]
     every = shell("mr-filter-bertscore --min 0.5 --all-variants --min-fluency 0", text[: text.index("s1\t")])
     assert [tag(row, "variant") for row in every.rows] == list("abcde" * 2)
+
+
+def test_without_bertscore_the_other_tests_decide_and_shards_need_no_second_pass():
+    reference = "彼 は 東京 の 本 を 読んだ 。"
+    good, torn, other = "彼 は 読んだ 、 東京 の 本 を 。", "は 彼 本 読んだ を の 東京 。", "彼 は 読んだ 、 本 を 。"
+    first = line(good, reference, "0.1") + line(torn, reference, "0.99") + "\n"
+    second = line(other, reference) + line("", reference) + line(good, reference) + line("a", "a " * 200_000)
+    command = "mr-filter-bertscore --no-bertscore --min-fluency 0.8"
+    kept = shell(command, first + second, env=ENVIRONMENT | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert [(tag(row, "bertscore"), tag(row, "skip")) for row in kept.rows] == [
+        ("0.1", None),
+        (None, "filter:empty"),
+        (None, None),
+        (None, "filter:too-long"),
+    ]
+    assert kept.rows[0][1] == kept.rows[2][1] == good and float(tag(kept.rows[2], "fluency")) >= 0.8
+    assert "2 kept, 1 emptied, 0 repeating themselves, 1 with other content, 1 hard to read" in "".join(kept.messages)
+    assert not any(message.endswith("torch") for message in kept.messages)
+    assert shell(command, first).out + shell(command, second).out == kept.out
+    assert "takes no --min" in shell(f"{command} --min 0.9", first, 2).messages[-1]
