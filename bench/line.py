@@ -16,6 +16,7 @@ DRAFTS = PAIRS // 5
 AVX2 = "ONEDNN_MAX_CPU_ISA=AVX2 MKL_ENABLE_INSTRUCTIONS=AVX2 ATEN_CPU_CAPABILITY=avx2"
 DEFAULTS = "mr-refine --device cpu | mr-filter-bertscore --device cpu"
 OUR_LINE = f"mr-chunk | mr-reorder --changed | {DEFAULTS}"
+FAST_LINE = OUR_LINE.removesuffix("--device cpu") + "--no-bertscore --min-fluency 0.8"
 OLD_LINE = f"{PAPER_CHUNKS} | {DEFAULTS.replace('mr-refine', 'mr-refine --alpha 0.25 --prefix fixed,free')}"
 
 
@@ -27,18 +28,22 @@ def line(data: Path) -> None:
     with chdir("line"):
         old = f"export PATH={quote(release)}/bin:$PATH;"
         _prepare(quote(str(data / "enko-pydocs/train.tsv.gz")), old)
-        # Of two runs on one draft, the first also fills the caches.
-        starts = [min(run(f"{side} sed -n 1p drafts | {DEFAULTS}").seconds for _ in range(2)) for side in (old, "")]
-        races = {
-            "the recommended line, pairs": ((OLD_LINE, "few"), (OUR_LINE, "pairs")),
-            "refining and filtering, drafts": ((DEFAULTS, "drafts"), (DEFAULTS, "drafts")),
-        }
-        title = f"Lines of enko-pydocs a second, without the start-up of {starts[0]:.1f} s and {starts[1]:.1f} s"
-        table(title, "work", "instructions", "0.3.0", "ours", "ratio", "0.3.0 kept", "we kept")
+        their_start, our_start = (_start_up(side, DEFAULTS) for side in (old, ""))
+        fast_start = _start_up("", FAST_LINE[FAST_LINE.index("mr-refine") :])
+        starts = f"{their_start:.1f} s for 0.3.0, {our_start:.1f} s for ours, and {fast_start:.1f} s with no encoder"
+        header = "work", "instructions", "0.3.0", "ours", "ratio", "0.3.0 kept", "we kept"
+        table(f"Lines of enko-pydocs a second, without the start-up of {starts}", *header)
         for instructions, limit in _instructions().items():
-            for work, (their_race, our_race) in races.items():
-                theirs, they_kept = _race(limit + old, *their_race, starts[0])
-                ours, we_kept = _race(limit, *our_race, starts[1])
+            old_line = _race(limit + old, OLD_LINE, "few", their_start)
+            races = {
+                "the line with no encoder, pairs": (old_line, _race(limit, FAST_LINE, "pairs", fast_start)),
+                "the line with its defaults, pairs": (old_line, _race(limit, OUR_LINE, "pairs", our_start)),
+                "refining and filtering, drafts": (
+                    _race(limit + old, DEFAULTS, "drafts", their_start),
+                    _race(limit, DEFAULTS, "drafts", our_start),
+                ),
+            }
+            for work, ((theirs, they_kept), (ours, we_kept)) in races.items():
                 row([work, instructions, f"{theirs:.1f}", f"{ours:.1f}", f"{ours / theirs:.1f}x", they_kept, we_kept])
 
 
@@ -54,6 +59,11 @@ def _prepare(corpus: str, old: str) -> None:
 def _instructions() -> dict[str, str]:
     best = output("python -c 'import torch; print(torch.backends.cpu.get_cpu_capability())'").strip()
     return {best: ""} | ({"AVX2": f"export {AVX2};"} if best == "AVX512" else {})
+
+
+def _start_up(setup: str, command: str) -> float:
+    """The time for one draft. The first run also fills the caches."""
+    return min(run(f"{setup} sed -n 1p drafts | {command}").seconds for _ in range(2))
 
 
 def _race(setup: str, command: str, name: str, start_up: float) -> tuple[float, str]:

@@ -7,7 +7,7 @@ from mrtools.cli import options
 from mrtools.cli.command import Filter
 from mrtools.cli.pipes import close_with, read_input, write_outputs
 
-USUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+USUAL_MODEL, USUAL_LAYER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", 7
 _SELECTING = "least", "least_fluency", "all_variants", "allow_repeats", "allow_content_changes"
 _SCORING = "model", "layer", "least", "score_only", "mean_of_all", "precision", "device", "threads"
 
@@ -30,7 +30,7 @@ def _least(text: str) -> Fraction:
     "--layer",
     type=click.IntRange(0),
     metavar="N",
-    help="By default bert-score's choice for the model, or else three quarters of its depth.",
+    help=f"By default {USUAL_LAYER}; with --model, bert-score's choice for it, or else three quarters of its depth.",
 )
 @click.option(
     "--min",
@@ -111,12 +111,13 @@ def main(
     from mrtools.filter.variants import WORSE
     from mrtools.stream.block import Rules
 
+    again = score_only or model is not None or layer is not None
+    layer = USUAL_LAYER if layer is None and not model else layer
     scorer = None if no_bertscore else BertScore(model or USUAL_MODEL, layer, precision, device, threads)
     guards: list[Guard] = [] if scorer else [EmptyGuard()]
     guards += [] if allow_repeats else [RepeatGuard()]
     guards += [] if allow_content_changes else [ContentGuard()]
     guards += [FluencyGuard(least_fluency)] if least_fluency else []
-    again = score_only or model is not None or layer is not None
     stage = StreamFilter(scorer, guards, again, mean_of_all, all_variants)
     rules = Rules("filter", on_error, needs="ref")
     tally = write_outputs(stage.score(batches, rules) if score_only else stage.select(batches, rules, least))

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-from bert_score.utils import model2layers
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -15,6 +14,8 @@ from mrtools.models.symbols import pad
 def load_encoder(name: str, layer: int | None, device: torch.device, precision: str = "float32") -> Encoder:
     """By default the layer in bert-score's table; for a model that is not there, three quarters of the way up."""
     if layer is None:
+        from bert_score.utils import model2layers  # which loads matplotlib and pandas
+
         layer = model2layers.get(name, model2layers.get(Path(name).name))
     return Encoder(name, lambda depth: [3 * depth // 4 if layer is None else layer], device, precision)
 

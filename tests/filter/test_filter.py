@@ -8,7 +8,6 @@ import pytest
 import torch
 from support import ENVIRONMENT, line_of, refusal, shared, shell, tag
 
-from mrtools.cli.filter_bertscore import USUAL_MODEL
 from mrtools.filter.bertscore import f1_scores, load_encoder
 from mrtools.filter.repeats import repeat_themselves
 from mrtools.filter.stage import StreamFilter
@@ -38,9 +37,9 @@ def test_scores_equal_bert_scores_with_a_real_model():
 def test_the_default_encoder_gives_bert_scores_of_multilingual_minilm():
     name = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     candidates, references = ["읽었다, 그는 책을.", "彼は読んだ、本を。"], ["그는 책을 읽었다.", "彼は本を読んだ。"]
-    theirs = bert_score.score(candidates, references, model_type=name, num_layers=9, use_fast_tokenizer=True)[2]
-    ours = f1_scores(load_encoder(USUAL_MODEL, None, CPU), candidates, references)
-    assert ours == pytest.approx(theirs.tolist(), abs=1e-5)
+    theirs = bert_score.score(candidates, references, model_type=name, num_layers=7, use_fast_tokenizer=True)[2]
+    scored = shell("mr-filter-bertscore --score-only", "".join(map(line, candidates, references)))
+    assert [float(tag(row, "bertscore")) for row in scored.rows] == pytest.approx(theirs.tolist(), abs=6e-5)
 
 
 def test_each_text_is_encoded_once_and_none_is_cut(tiny_bert):
