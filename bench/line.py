@@ -8,12 +8,11 @@ from contextlib import chdir
 from pathlib import Path
 from shlex import quote
 
-from harness import output, row, run, table
+from harness import instruction_sets, row, run, table
 from refinement import PAPER_CHUNKS, RECIPES
 
-PAIRS = int(os.environ.get("LINE_PAIRS", "3000"))  # the old line gets every tenth of them
+PAIRS = int(os.environ.get("LINE_PAIRS", "2000"))  # the old line gets every tenth of them
 DRAFTS = PAIRS // 5
-AVX2 = "ONEDNN_MAX_CPU_ISA=AVX2 MKL_ENABLE_INSTRUCTIONS=AVX2 ATEN_CPU_CAPABILITY=avx2"
 DEFAULTS = "mr-refine --device cpu | mr-filter-bertscore --device cpu"
 OUR_LINE = f"mr-chunk | mr-reorder --changed | {DEFAULTS}"
 FAST_LINE = OUR_LINE.removesuffix("--device cpu") + "--no-bertscore --min-fluency 0.8"
@@ -28,12 +27,14 @@ def line(data: Path) -> None:
     with chdir("line"):
         old = f"export PATH={quote(release)}/bin:$PATH;"
         _prepare(quote(str(data / "enko-pydocs/train.tsv.gz")), old)
-        their_start, our_start = (_start_up(side, DEFAULTS) for side in (old, ""))
-        fast_start = _start_up("", FAST_LINE[FAST_LINE.index("mr-refine") :])
-        starts = f"{their_start:.1f} s for 0.3.0, {our_start:.1f} s for ours, and {fast_start:.1f} s with no encoder"
-        header = "work", "instructions", "0.3.0", "ours", "ratio", "0.3.0 kept", "we kept"
-        table(f"Lines of enko-pydocs a second, without the start-up of {starts}", *header)
-        for instructions, limit in _instructions().items():
+        for instructions, limit in instruction_sets().items():
+            for side, chunk in (old, PAPER_CHUNKS), ("", "mr-chunk | mr-reorder --changed"):
+                run(f"{limit}{side} cat few | {chunk} | mr-refine --device cpu")  # compile now, not in a timed run
+            their_start, our_start = (_start_up(limit + side, DEFAULTS) for side in (old, ""))
+            fast_start = _start_up(limit, FAST_LINE[FAST_LINE.index("mr-refine") :])
+            starts = f"{their_start:.1f} s for 0.3.0, {our_start:.1f} s for ours, {fast_start:.1f} s with no encoder"
+            title = f"{instructions}: lines of enko-pydocs a second, without start-up ({starts})"
+            table(title, "work", "0.3.0", "ours", "ratio", "0.3.0 kept", "we kept")
             old_line = _race(limit + old, OLD_LINE, "few", their_start)
             races = {
                 "the line with no encoder, pairs": (old_line, _race(limit, FAST_LINE, "pairs", fast_start)),
@@ -44,7 +45,7 @@ def line(data: Path) -> None:
                 ),
             }
             for work, ((theirs, they_kept), (ours, we_kept)) in races.items():
-                row([work, instructions, f"{theirs:.1f}", f"{ours:.1f}", f"{ours / theirs:.1f}x", they_kept, we_kept])
+                row([work, f"{theirs:.1f}", f"{ours:.1f}", f"{ours / theirs:.1f}x", they_kept, we_kept])
 
 
 def _prepare(corpus: str, old: str) -> None:
@@ -53,12 +54,6 @@ def _prepare(corpus: str, old: str) -> None:
             run(f"{old} {RECIPES['enko-pydocs'][name]} {corpus}")
     run(f"mr-align {corpus} | shuf -n {PAIRS} --random-source {corpus} >pairs; sed -n 1~10p pairs >few")
     run(f"mr-chunk pairs | mr-reorder --changed | sed -n 1,{DRAFTS}p >drafts")
-    run(f"{old} cat few | {PAPER_CHUNKS} >old-drafts")  # compile now, not in a timed run
-
-
-def _instructions() -> dict[str, str]:
-    best = output("python -c 'import torch; print(torch.backends.cpu.get_cpu_capability())'").strip()
-    return {best: ""} | ({"AVX2": f"export {AVX2};"} if best == "AVX512" else {})
 
 
 def _start_up(setup: str, command: str) -> float:
