@@ -93,7 +93,8 @@ class EncoderAligner:
             for row, source, target, learnt in zip(rows.tolist(), *sides, posteriors, strict=False)
             if source.subwords and target.subwords
         ]
-        lines, s, t = np.concatenate([np.empty((3, 0), np.int64), *(self._link(pairs) if pairs else ())], axis=1)
+        found = self.encoder.while_fitting(self._link, pairs)
+        lines, s, t = np.concatenate([np.empty((3, 0), np.int64), *found], axis=1)
         return with_links(block, Links.collect(lines, s, t, len(block)), self.learnt.rate if self.learnt else None)
 
     def _link(self, pairs: list[_Pair]) -> list[np.ndarray]:

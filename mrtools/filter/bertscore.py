@@ -33,10 +33,10 @@ def f1_scores(encoder: Encoder, candidates: Sequence[str], references: Sequence[
         if not min(lengths) or subwords[pair[0]] == subwords[pair[1]] or max(lengths) > MAX_ENCODER_SUBWORDS:
             scores[pair] = 0.0 if not min(lengths) else 1.0 if subwords[pair[0]] == subwords[pair[1]] else None
     open_pairs = [pair for pair in dict.fromkeys(pairs) if pair not in scores]
-    if open_pairs:
-        scores |= zip(
-            open_pairs, _match(encoder, [subwords[text] for pair in open_pairs for text in pair]), strict=True
-        )
+    found = encoder.while_fitting(
+        lambda some: _match(encoder, [subwords[text] for pair in some for text in pair]), open_pairs
+    )
+    scores |= zip(open_pairs, found, strict=True)
     return [scores[pair] for pair in pairs]
 
 

@@ -16,7 +16,7 @@ from mrtools.models.devices import choose_precision, side_by_side
 from mrtools.models.hub import hub_names
 from mrtools.models.linear import linear
 from mrtools.models.symbols import by_length, pad
-from mrtools.runtime.parallel import Result
+from mrtools.runtime.parallel import Item, Result
 
 Fetch = Callable[..., Any]  # gives what a class of transformers loads, with these options
 
@@ -117,6 +117,10 @@ class Encoder:
 
         found = dict(chain.from_iterable(side_by_side(numbered, self._by_length(lengths), self.device)))
         return [found[row] for row in range(len(lengths))]
+
+    def while_fitting(self, work: Callable[[list[Item]], list[Result]], block: list[Item]) -> list[Result]:
+        """`work` holds the vectors of a whole block. If a GPU has no room for them, smaller batches cannot help."""
+        return list(chain.from_iterable(side_by_side(work, [block], self.device))) if block else []
 
     def _by_length(self, lengths: Sequence[int]) -> list[list[int]]:
         return list(by_length(lengths, _BATCH_SUBWORDS[self.device.type]))

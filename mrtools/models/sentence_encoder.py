@@ -71,7 +71,7 @@ class SentenceEncoder:
         pooled = []
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             subwords = self._encoder.split_texts(list(texts[start : start + _TEXTS_AT_ONCE]))
-            pooled.append(self._pool(self._encoder.embed(subwords)).cpu())
+            pooled += self._encoder.while_fitting(lambda some: [self._pool(self._encoder.embed(some)).cpu()], subwords)
         found = torch.cat(pooled)
         for layer in self._layers:
             found = layer(found)

@@ -132,8 +132,9 @@ def test_every_command_with_a_device_is_checked():
 def test_a_gpu_with_little_memory_gives_what_the_cpu_gives(command, folder):
     text = (folder / "drafts").read_text()
     expected = run(f"{command} --device cpu", text, cwd=folder)
-    grace = 0 if "bert" in command else 4  # an encoder's run has few calls
-    found = run(f"{command} {GPU}", text, Machine(most_rows=3, grace=grace), cwd=folder)
+    # An encoder has room for a few sentences' vectors, but not for those of the whole block.
+    machine = Machine(most_numbers=4000) if "bert" in command else Machine(most_rows=3, grace=4)
+    found = run(f"{command} {GPU}", text, machine, cwd=folder)
     assert DECIMAL.sub("", found.out) == DECIMAL.sub("", expected.out) and found.out not in ("", text)
     assert decimals(found.out) == pytest.approx(decimals(expected.out), abs=2e-4)
     name = command.split()[0]
@@ -156,6 +157,11 @@ def test_one_sentence(command, folder):
     text = "the teacher said that this farmer sold this letter .\n"
     found = run(f"{command} {GPU}", text, Machine(), cwd=folder)
     assert found.out == run(f"{command} --device cpu", text, cwd=folder).out and found.counts["attention"]
+
+
+def test_the_fastest_precision_is_one_that_a_gpu_has(folder):
+    found = run(f"mr-translate --model wide --beam 2 --precision auto {GPU}", "the teacher\n", Machine(), cwd=folder)
+    assert len(rows_of(found.out)) == 1 and found.counts["attention"]
 
 
 def losses(model):
