@@ -22,7 +22,7 @@ FAIRSEQ_TRAIN = (
 )
 TRANSFORMER = "--arch transformer --criterion label_smoothed_cross_entropy"
 MINUTES = 20
-TIMED_STEPS = int(os.environ.get("TIMED_STEPS", "40"))
+TIMED_STEPS = int(os.environ.get("TIMED_STEPS", "100"))  # fairseq, which does not validate, needs only half
 
 
 def in_fairseq(command: str) -> str:
@@ -86,7 +86,7 @@ def training(data: Path) -> None:
     prepare(data)
     table("Training in batches of 2,048 tokens", "trainer", "instructions", "target tokens a second")
     for name, limit in instruction_sets().items():
-        theirs = fairseq_rate(TRANSFORMER, TIMED_STEPS, limit)[0] if in_fairseq(":") else None
+        theirs = fairseq_rate(TRANSFORMER, TIMED_STEPS // 4 * 2, limit)[0] if in_fairseq(":") else None
         row(["fairseq, float32", name, f"{theirs:,.0f}" if theirs else "not found"])
         for precision in ["float32"] + ["bfloat16"] * (name == "AVX512"):
             command = f"{limit} mr-nmt-train --device cpu --batch-tokens 2048 --precision {precision}"
