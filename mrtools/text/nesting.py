@@ -38,26 +38,28 @@ def _head_final(phrases: list[str]) -> list[Gap]:
     """
     gaps: list[Gap] = []
     heads: list[int] = []  # the ranks of the next phrase and of its heads, from the main predicate down
+    levels: list[int] = []  # for each head, the depth of the gaps after its dependents
     own: list[int | None] = []  # for each head, the first gap of its dependents, until a clause is among those
     for before, phrase in reversed(list(pairwise([".", *phrases]))):
         if not heads or phrase.endswith(".") or (before.endswith(".") and phrase.rstrip(",") == "c"):
             gaps.append((SENTENCE, 0))
-            heads, own = [_MAIN], [len(gaps)]
+            heads, levels, own = [_MAIN], [PHRASE], [len(gaps)]
             continue
         comma, ending = phrase.endswith(","), phrase.rstrip(",")[-1:]
         modifies = ending in "m-a" or (ending in "ns" and not comma)
         wanted = _MAIN if comma or ending in "tc" else _JOINED if ending in _VERBAL else _EMBEDDED
         while not modifies and heads[-1] < wanted:
-            del heads[-1], own[-1]
+            del heads[-1], levels[-1], own[-1]
         predicate = "v" in phrase or "x" in phrase
         rank = _NOUN if not predicate else _MAIN if comma else _JOINED if ending in _VERBAL else _EMBEDDED
         if rank >= _JOINED and not modifies and (first := own[-1]) is not None:
             # What lies between a clause and the next predicate goes with that predicate, if it passes the clause.
             gaps[first:], own[-1] = [(depth + 1, flags) for depth, flags in gaps[first:]], None
         # A predicate's own modifier, as in `東京の 学生だ`, is closer to it than its arguments are.
-        depth = PHRASE + len(heads) - 1 + (modifies and heads[-1] != _NOUN)
+        depth = levels[-1] + (modifies and heads[-1] != _NOUN)
         gaps.append((depth, MODIFIER * modifies | EMBEDDED * (rank == _EMBEDDED) | OPENING * (ending == "c")))
         heads.append(rank)
+        levels.append(depth + 1)
         own.append(len(gaps))
     return gaps[::-1]
 
