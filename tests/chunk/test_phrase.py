@@ -2,7 +2,7 @@
 
 import re
 from fractions import Fraction
-from itertools import accumulate, combinations, pairwise
+from itertools import accumulate, combinations, pairwise, product
 from random import Random
 
 import pytest
@@ -96,7 +96,7 @@ def test_whatever_the_links_only_whole_phrases_move(sentence, form):
             "teacher lost books at school after farmers danced",
             "農家 が 踊った 後で 先生 は 学校 で 本 を なくした 。",
             "0-4 1-10 2-8 3-7 4-6 5-3 6-0 7-2\tmr:rate=1",
-            "先生 は なくした 本 を 学校 で 農家 が 踊った 後で 。",
+            "先生 は なくした 本 を 学校 で 踊った 後で 農家 が 。",
         ),
         # A user's tokeniser has split morphemes and a name.
         (
@@ -105,11 +105,8 @@ def test_whatever_the_links_only_whole_phrases_move(sentence, form):
             "0-0 1-6 5-2 5-4\tmr:rate=1",
             "그 는 부른다 sys . exit 를 .",
         ),
-        # A modifier follows its noun only before a pause: here `太郎 の` would seem to modify `彼`.
-        ("books of Taro he read", "太郎 の 本 を 彼 が 読ん だ", "0-2 1-1 2-0 3-4 4-6", "太郎 の 本 を 彼 が 読ん だ"),
+        # A modifier may follow its noun before a pause.
         ("he read books of Taro", "彼 が 太郎 の 本 を 読ん だ", "0-0 1-6 2-4 3-3 4-2", "彼 が 読ん だ 本 を 太郎 の"),
-        # A predicate passes an earlier clause only with its own arguments.
-        ("went bought books home", "책을 사고 집에 갔다", "0-3 1-1 2-0 3-2", "책을 사고 갔다 집에"),
         # A conjunction that opens a sentence stays there.
         ("came he but", "しかし 、 彼 が 来 た", "0-4 1-2 2-0", "しかし 、 来 た 彼 が"),
         # An argument stays inside its relative clause.
@@ -138,7 +135,7 @@ def test_examples(source, target, links, expected):
     assert rows_of(reordered(chunked(f"{source}\t{target}\t{links}\n", BOLD)))[0][1] == expected
 
 
-def test_moves_lessen_crossings_add_no_guess_and_are_fewer_at_a_higher_cost():
+def test_moves_lessen_crossings_and_are_fewer_at_a_higher_cost():
     random, counts = Random(1), []
     sentences = [tokenize(sentence.replace("|", "")).split()[:-1] for sentence in SENTENCES]
     text = "".join(shuffled_pair(random.choice(sentences), random) for _ in range(500))
@@ -149,10 +146,71 @@ def test_moves_lessen_crossings_add_no_guess_and_are_fewer_at_a_higher_cost():
             if order != sorted(order):
                 moved = {(s, order.index(t)) for s, t in links}
                 assert crossings(moved) < crossings(links)
-                assert guesses(moved, 2, Fraction(3, 2)) <= guesses(links, 2, Fraction(3, 2)) > 0
+                spared = guesses(links, 2, Fraction(3, 2)) - guesses(moved, 2, Fraction(3, 2))
+                assert spared + (crossings(links) - crossings(moved)) / 50 > cost / 2
                 counts[-1] += 1
-    assert counts[0] > counts[1] > counts[2]
+    assert counts[0] > counts[1] > counts[2] == 0
     assert {len(tag(row, "chunks").split()) for row in rows_of(chunked(text, Phrase(100)))} == {1}
+
+
+def exchanges(phrases, need, at_pause):
+    """Every order of the words that nested exchanges give, with its breaks."""
+
+    def uncrossed(first, second):
+        return sum((need[a] > need[b]) - (need[a] < need[b]) for a in sum(first, ()) for b in sum(second, ()))
+
+    if len(phrases) == 1:
+        yield phrases[0], 0
+    for cut in range(1, len(phrases)):
+        left, right = phrases[:cut], phrases[cut:]
+        allowed = uncrossed(left, right) > 0 and uncrossed(left[:1], right) >= 0
+        for first, second, breaks in [(left, right, 0), *[(right, left, 2 - at_pause)] * allowed]:
+            for (a, of_a), (b, of_b) in product(exchanges(first, need, False), exchanges(second, need, at_pause)):
+                yield a + b, of_a + of_b + breaks
+
+
+def test_the_order_is_the_cheapest_of_all():
+    random, lines, cases = Random(4), [], []
+    for _ in range(150):
+        texts = [*random.choices(["책을", "서울 학교에서", "한국 은행 계좌로"], k=random.randint(1, 4)), "읽었다"]
+        words, edges = " ".join(texts).split(), [0, *accumulate(len(text.split()) for text in texts)]
+        need = [random.randrange(7) for _ in words]
+        if len(words) <= 7:  # the links of more words may be scattered, and not be trusted
+            lines.append(line_of([f"s{i}" for i in range(7)], words, [(s, t) for t, s in enumerate(need)]))
+            cases.append(([tuple(range(*edge)) for edge in pairwise(edges)], need))
+    rows, moved = rows_of(chunked("".join(lines), Phrase(2, rate=Fraction(1)))), 0
+    for row, (phrases, need) in zip(rows, cases, strict=True):
+        costs = {}
+        for order, breaks in exchanges(phrases, need, True):
+            links = [(need[word], at) for at, word in enumerate(order)]
+            cost = guesses(links, 2, 1) + Fraction(crossings(links), 50) + Fraction(breaks, 4)
+            costs[order] = min(cost, costs.get(order, cost))
+        if guesses([(s, t) for t, s in enumerate(need)], 2, 1):
+            assert costs[tuple(order_of(row))] == min(costs.values())
+            moved += order_of(row) != sorted(order_of(row))
+    assert moved > 30
+
+
+def test_a_tangle_is_made_only_where_it_spares_many_guesses():
+    source = "books of the old famous painter Taro Yamada in Kyoto he read"
+    target = "京都 の 有名 な 老 画家 山田 太郎 の 本 を 彼 が 読ん だ"
+    line = f"{source}\t{target}\t0-9 3-4 4-2 5-5 6-7 7-6 9-0 10-11 11-13\tmr:rate=1\n"
+    bold, cautious = (rows_of(reordered(chunked(line, Phrase(1, Fraction(cost)))))[0][1] for cost in ("0.25", "4"))
+    assert bold.startswith("本 を") and bold.endswith("彼 が 読ん だ")
+    assert cautious == target
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "links"),
+    [
+        ("books of Taro he read", "太郎 の 本 を 彼 が 読ん だ", "0-2 1-1 2-0 3-4 4-6"),  # 太郎 の would modify 彼
+        ("men who bought books came", "책을 산 남자가 왔다", "0-2 2-1 3-0 4-3"),  # 책을 산 would modify 왔다
+    ],
+)
+def test_one_guess_is_not_worth_a_tangle(source, target, links):
+    line = f"{source}\t{target}\t{links}\tmr:rate=1\n"
+    bold, usual = (rows_of(reordered(chunked(line, Phrase(2, cost))))[0][1] for cost in (0, Fraction(1, 2)))
+    assert bold != usual == target
 
 
 def test_a_verb_does_not_pass_a_subject_that_the_source_has_first():
