@@ -1,150 +1,223 @@
-"""The search of `--mode phrase`: from the top of the tree down, neighbouring constituents change places."""
+"""The search of `--mode phrase`: the cheapest order that nested exchanges of neighbouring runs of phrases can give.
+
+It is the chart parse of an inversion transduction grammar (Wu 1997). What wait-k must guess in a run depends on where
+that run is written, so the chart has a cost for each position.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mrtools.runtime.kernels import helper
 from mrtools.stream.column import Bytes, Ints
-from mrtools.text.nesting import CLAUSE, EMBEDDED, INSIDE, MODIFIER, OPENING, PAUSE, UNSURE
+from mrtools.text.nesting import EMBEDDED, INSIDE, MODIFIER, OPENING, PAUSE, SENTENCE
 
-NEAR = 2  # source words; links that lie no further apart are those of one phrase
-_CROSSING = 0.3  # in guessed words, for two words that are against the source's order
-# These two bound the work on a long line.
-_REACH = 10  # the most constituents in one exchange
-_MOST_SWEEPS = 10
+MOST_WORDS = 64  # searched at once, since the time grows with their fourth power
+GUESS, CROSSING = 100, 2  # the cost of a guessed word, and of two words that are against the source's order
+# In breaks. An exchange makes two, and the second goes unnoticed before a pause.
+_STRAY_ARGUMENT, _STRAY_MODIFIER, _CROSSED_BRANCHES = 4, 6, 8
+NEVER = 1 << 29
+MOST_BREAK_COST = NEVER // (32 * MOST_WORDS)  # no sum overflows, and no exchange pays at such a cost
 
 
 class Draft(NamedTuple):
     """A target that is being reordered. A word is known by its original position."""
 
-    order: Ints  # the word at each position
-    depths: Bytes  # of the gap after each position
+    order: Ints  # the result: the word at each position
+    depths: Bytes  # of the gap after each word
     need: Ints  # for each word, the last source word that it is linked to, or -1
     flags: Bytes  # for each word
     read: Ints  # for each position, the source words that wait-k has read
-    break_cost: float
+    break_cost: int
+
+
+class Chart(NamedTuple):
+    """Room to search one stretch of a target in. Phrase p lies between the edges p and p + 1."""
+
+    edges: Ints  # as positions
+    depths: Ints  # at each edge
+    flags: Ints  # of each phrase; after the last, whether a pause follows
+    least_depth: Ints  # [i, j]: of the edges between i and j
+    against: Ints  # [i, j]: among the words before edge i and those before edge j, pairs against less pairs in order
+    costs: NDArray[np.int32]  # for each run, for whether a pause follows it, and for each position
+    waiting: Ints  # a stack of runs, for reading the result
+
+
+def new_chart() -> Chart:
+    size = MOST_WORDS + 1
+    costs = np.empty(2 * size * size * MOST_WORDS, np.int32)
+    edges, depths, flags = np.empty((3, size), np.int64)
+    least_depth, against = np.empty((2, size, size), np.int64)
+    return Chart(edges, depths, flags, least_depth, against, costs, np.empty((size, 3), np.int64))
 
 
 @helper
-def rearrange(draft: Draft, edges: Ints, spare: Ints) -> None:
-    """Fill in `draft.order`. The other two arrays are room to work in."""
-    m, need = len(draft.order), draft.need
-    for word in range(m):
-        draft.order[word] = word
-    for word in range(m - 1):
-        apart = min(need[word], need[word + 1]) >= 0 and abs(need[word] - need[word + 1]) > NEAR
-        if draft.flags[word] & UNSURE and draft.depths[word] > CLAUSE and not apart:
-            draft.depths[word] = INSIDE
-    for depth in range(CLAUSE, INSIDE):
-        start = 0
-        for end in range(1, m + 1):
-            if end == m or draft.depths[end - 1] < depth:
-                first, last = _find_parts(draft, start, end, depth, edges)
-                _arrange_parts(draft, edges[first : last + 1], depth, spare)
-                start = end
+def rearrange(draft: Draft, chart: Chart) -> None:
+    """Fill in `draft.order`, a sentence at a time. A long one is divided at its shallowest gaps."""
+    start, m = 0, len(draft.order)
+    while start < m:
+        end = start + 1
+        for word in range(start, m):
+            if draft.depths[end - 1] == SENTENCE or (word - start >= MOST_WORDS and draft.depths[end - 1] < INSIDE):
+                break
+            if word == m - 1 or draft.depths[word] <= draft.depths[end - 1]:
+                end = word + 1
+        for word in range(start, end):
+            draft.order[word] = word
+        count = _find_phrases(draft, start, end, chart) if end - start <= MOST_WORDS else 1
+        if count > 1:
+            _compare_phrases(draft, chart, count)
+            _fill_chart(draft, chart, count)
+            _read_order(draft, chart, count)
+        start = end
 
 
 @helper
-def _find_parts(draft: Draft, start: int, end: int, depth: int, edges: Ints) -> tuple[int, int]:
-    """Fill in the edges of the parts of the constituent at [start, end). Returns the range of those that may move."""
-    order, flags = draft.order, draft.flags
-    while start < end and flags[order[end - 1]] & PAUSE:
-        end -= 1
-    count, edges[0] = 0, start
-    for at in range(start + 1, end + 1):
-        if at == end or draft.depths[at - 1] == depth:
+def _find_phrases(draft: Draft, start: int, end: int, chart: Chart) -> int:
+    """Returns how many there are. Punctuation that is a word counts as a phrase of its own."""
+    count, chart.edges[0], chart.depths[0] = 0, start, SENTENCE
+    for word in range(start, end):
+        depth = draft.depths[word] if word + 1 < end else SENTENCE
+        if depth == INSIDE and draft.flags[word + 1] & PAUSE:
+            depth = draft.depths[word + 1] if word + 2 < end else SENTENCE
+        if depth < INSIDE:
+            chart.flags[count] = draft.flags[word]
             count += 1
-            edges[count] = at
-    if count < 2:
-        return 0, 0
-    # Behind its embedded predicate, an argument would seem to belong to the next one.
-    stays_last = flags[order[end - 1]] & EMBEDDED and not _is_pause(draft, end)
-    return 1 if flags[order[edges[1] - 1]] & OPENING else 0, count - 1 if stays_last else count
+            chart.edges[count], chart.depths[count] = word + 1, depth
+    chart.flags[count] = PAUSE * (end == len(draft.order))
+    return count
 
 
 @helper
-def _arrange_parts(draft: Draft, edges: Ints, depth: int, spare: Ints) -> None:
-    for _ in range(_MOST_SWEEPS):
-        changed = False
-        for part in range(len(edges) - 2):
-            changed |= _make_best_exchange(draft, edges[part : part + _REACH + 1], depth, spare)
-        if not changed:
-            break
+def _compare_phrases(draft: Draft, chart: Chart, count: int) -> None:
+    edges, need, against = chart.edges, draft.need, chart.against
+    for i in range(count + 1):
+        against[0, i] = 0
+    for i in range(count):
+        against[i + 1, 0] = pairs = 0
+        least = INSIDE
+        for j in range(count):
+            if j > i:
+                for left in range(edges[i], edges[i + 1]):
+                    for right in range(edges[j], edges[j + 1]):
+                        pairs += np.sign(need[left] - need[right]) * (min(need[left], need[right]) >= 0)
+                least = min(least, chart.depths[j])
+            against[i + 1, j + 1], chart.least_depth[i, j + 1] = against[i, j + 1] + pairs, least
 
 
 @helper
-def _make_best_exchange(draft: Draft, edges: Ints, depth: int, spare: Ints) -> bool:
-    """Of the exchanges of parts [0, middle) with parts [middle, last), make the one that pays most, if any does."""
-    best, middle, last = 0.0, 0, 0
-    for j in range(1, len(edges) - 1):
-        uncrossed = of_first = 0
-        for k in range(j + 1, len(edges)):
-            uncrossed += _uncrossed(draft, edges[0], edges[j], edges[k - 1], edges[k])
-            of_first += _uncrossed(draft, edges[0], edges[1], edges[k - 1], edges[k])
-            if uncrossed > 0 and of_first >= 0:  # or, to save a break, a verb would pass its subject too
-                gain = _gain(draft, edges[0], edges[j], edges[k]) + _CROSSING * uncrossed
-                if gain > best:
-                    best, middle, last = gain, j, k
-    if last:
-        a, b, c = edges[0], edges[middle], edges[last]
-        outer, draft.depths[c - 1] = draft.depths[c - 1], depth
-        _rotate(draft.order, a, b, c, spare)
-        _rotate(draft.depths, a, b, c, spare)
-        draft.depths[c - 1] = outer
-        for part in range(last):
-            edges[part] += c - b if part < middle else a - b
-        _rotate(edges, 0, middle, last, spare)
-    return last > 0
+def _uncrossed(chart: Chart, i: int, j: int, k: int, m: int) -> int:
+    """How many fewer pairs of words are against the source's order once the run [k, m) precedes [i, j)."""
+    return int(chart.against[j, m] - chart.against[i, m] - chart.against[j, k] + chart.against[i, k])
 
 
 @helper
-def _gain(draft: Draft, a: int, b: int, c: int) -> float:
-    """The guesses spared, less the cost of the breaks, if the words at [a, b) change places with those at [b, c)."""
-    spared = _guesses(draft, a, c, a) - _guesses(draft, b, c, a) - _guesses(draft, a, b, a + c - b)
-    before = _break(draft, a - 1, a) + _break(draft, b - 1, b) + _break(draft, c - 1, c)
-    after = _break(draft, a - 1, b) + _break(draft, c - 1, a) + _break(draft, b - 1, c)
-    return -np.inf if spared < 0 or after == np.inf else spared - draft.break_cost * (after - before)
+def _exchange_cost(chart: Chart, count: int, break_cost: int, i: int, k: int, j: int, at_pause: int) -> int:
+    """Of putting off the run [i, k) until after [k, j), apart from the guesses."""
+    flags, depths, uncrossed = chart.flags, chart.depths, _uncrossed(chart, i, k, k, j)
+    if uncrossed <= 0 or _uncrossed(chart, i, i + 1, k, j) < 0:  # or, to save a tangle, a verb would pass its subject
+        return NEVER
+    if (flags[i] | flags[k] | flags[j - 1]) & PAUSE or flags[i] & OPENING or flags[i + 1] == PAUSE | OPENING:
+        return NEVER
+    breaks = 2 - at_pause + _STRAY_MODIFIER * (flags[j - 1] & MODIFIER)
+    if not at_pause:
+        breaks += _STRAY_MODIFIER * (flags[k - 1] & MODIFIER)
+        breaks += _STRAY_ARGUMENT * (flags[j - 1] & (EMBEDDED | MODIFIER) == EMBEDDED)
+    if depths[i] > min(depths[k], chart.least_depth[i, k]):  # the run leaves some of its own dependents behind
+        breaks += _CROSSED_BRANCHES
+    if chart.least_depth[k, j] < depths[k] or depths[j] > depths[k]:  # it leaves its constituent, or enters another
+        if not at_pause:
+            return NEVER
+        breaks += _STRAY_ARGUMENT * (not flags[k - 1] & MODIFIER)
+        breaks += _CROSSED_BRANCHES * (i > 0 or j + (flags[j] & PAUSE > 0) < count)
+    return breaks * break_cost - CROSSING * uncrossed
+
+
+@helper
+def _cell(count: int, i: int, j: int, at_pause: int) -> int:
+    """Where the costs of the run [i, j) start."""
+    return (2 * (i * count + j) + at_pause) * MOST_WORDS
+
+
+@helper
+def _in_order(chart: Chart, count: int, i: int, k: int, j: int, at_pause: int) -> tuple[int, int]:
+    """The cells of [i, k) and [k, j), if they are written in that order from the first position on."""
+    return _cell(count, i, k, _is_pause(chart, k)), _cell(count, k, j, at_pause) + chart.edges[k] - chart.edges[i]
+
+
+@helper
+def _exchanged(chart: Chart, count: int, i: int, k: int, j: int, at_pause: int) -> tuple[int, int]:
+    return _cell(count, k, j, 0), _cell(count, i, k, at_pause) + chart.edges[j] - chart.edges[k]
+
+
+@helper
+def _fill_chart(draft: Draft, chart: Chart, count: int) -> None:
+    edges, costs = chart.edges, chart.costs
+    for j in range(1, count + 1):
+        for i in range(j - 1, -1, -1):
+            places = edges[count] - edges[0] - (edges[j] - edges[i]) + 1
+            for at_pause in range(2):
+                own = _cell(count, i, j, at_pause)
+                for place in range(places):
+                    guessed = GUESS * _guesses(draft, edges[i], edges[j], edges[0] + place) if j == i + 1 else NEVER
+                    costs[own + place] = guessed
+                for k in range(i + 1, j):
+                    _offer(costs, own, _in_order(chart, count, i, k, j, at_pause), 0, places)
+                    cost = _exchange_cost(chart, count, draft.break_cost, i, k, j, at_pause)
+                    if cost < NEVER:
+                        _offer(costs, own, _exchanged(chart, count, i, k, j, at_pause), cost, places)
+
+
+@helper
+def _offer(costs: NDArray[np.int32], own: int, parts: tuple[int, int], cost: int, places: int) -> None:
+    best, first, second = np.uint64(own), np.uint64(parts[0]), np.uint64(parts[1])  # so that the loop is vectorised
+    for place in range(np.uint64(places)):
+        costs[best + place] = min(costs[best + place], np.int32(costs[first + place] + costs[second + place] + cost))
 
 
 @helper
 def _guesses(draft: Draft, start: int, end: int, position: int) -> int:
     """How many of the words at [start, end) wait-k must guess, if it writes them from `position` on."""
     count = 0
-    for at in range(start, end):
-        count += draft.need[draft.order[at]] >= draft.read[position + at - start]
+    for word in range(start, end):
+        count += draft.need[word] >= draft.read[position + word - start]
     return count
 
 
 @helper
-def _uncrossed(draft: Draft, a: int, b: int, c: int, d: int) -> int:
-    """How many fewer pairs of words are against the source's order once those at [c, d) precede those at [a, b)."""
-    count = 0
-    for left in draft.order[a:b]:
-        if draft.need[left] >= 0:
-            for right in draft.order[c:d]:
-                count += np.sign(draft.need[left] - draft.need[right]) * (draft.need[right] >= 0)
-    return count
+def _is_pause(chart: Chart, phrase: int) -> int:
+    return 1 if chart.flags[phrase] & PAUSE else 0
 
 
 @helper
-def _break(draft: Draft, left: int, right: int) -> float:
-    """What it counts to have the words at these positions side by side. At a pause, a break goes unnoticed."""
-    if left < 0 or draft.order[left] + 1 == (draft.order[right] if right < len(draft.order) else right):
-        return 0
-    if draft.flags[draft.order[left]] & MODIFIER:
-        return 1 if _is_pause(draft, right) else np.inf
-    return 0 if _is_pause(draft, right) else 1
+def _read_order(draft: Draft, chart: Chart, count: int) -> None:
+    edges, costs, waiting, place = chart.edges, chart.costs, chart.waiting, 0
+    size = _push(waiting, 0, 0, count, _is_pause(chart, count))
+    while size:
+        size -= 1
+        i, j, at_pause = waiting[size, 0], waiting[size, 1], waiting[size, 2]
+        if j == i + 1:
+            for word in range(edges[i], edges[j]):
+                draft.order[edges[0] + place] = word
+                place += 1
+            continue
+        best = costs[_cell(count, i, j, at_pause) + place]
+        for k in range(i + 1, j):  # of equal costs, the original order wins
+            first, second = _in_order(chart, count, i, k, j, at_pause)
+            if costs[first + place] + costs[second + place] == best:
+                size = _push(waiting, _push(waiting, size, k, j, at_pause), i, k, _is_pause(chart, k))
+                break
+        else:
+            for k in range(i + 1, j):
+                first, second = _exchanged(chart, count, i, k, j, at_pause)
+                cost = _exchange_cost(chart, count, draft.break_cost, i, k, j, at_pause)
+                if costs[first + place] + costs[second + place] + cost == best:
+                    size = _push(waiting, _push(waiting, size, i, k, at_pause), k, j, 0)
+                    break
 
 
 @helper
-def _is_pause(draft: Draft, at: int) -> bool:
-    return at == len(draft.order) or draft.flags[draft.order[at]] & PAUSE > 0
-
-
-@helper
-def _rotate(values: Ints | Bytes, a: int, b: int, c: int, spare: Ints) -> None:
-    for at in range(a, c):
-        spare[at + (c - b if at < b else a - b)] = values[at]
-    for at in range(a, c):
-        values[at] = spare[at]
+def _push(waiting: Ints, size: int, i: int, j: int, at_pause: int) -> int:
+    waiting[size, 0], waiting[size, 1], waiting[size, 2] = i, j, at_pause
+    return size + 1

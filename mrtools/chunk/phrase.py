@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mrtools.chunk.exchanges import NEAR, Draft, rearrange
+from mrtools.chunk.exchanges import GUESS, MOST_BREAK_COST, Chart, Draft, new_chart, rearrange
 from mrtools.chunk.optimal import WaitK
 from mrtools.chunk.sentence import Bodies, Sentence, last_links, sentence_at
 from mrtools.runtime.kernels import helper, kernel
@@ -15,10 +15,12 @@ from mrtools.runtime.parallel import in_processes
 from mrtools.stream.block import MAX_TOKENS
 from mrtools.stream.chunks import Chunks
 from mrtools.stream.column import Bytes, Column, Ints, Mask, as_array, concatenate
+from mrtools.text.nesting import CLAUSE, INSIDE, UNSURE
 from mrtools.text.phrases import find_phrases
 
 Finder = Callable[[Sequence[tuple[str, str]]], tuple[bytes, bytes]]
 
+_NEAR = 2  # source words; links that lie no further apart are those of one phrase
 _LEAST_LINKED = 1 / 3  # of a pair's words
 _LEAST_COHERENT = 1 / 4  # of the linked target words, those whose link lies near that of the one before
 _FEW_LINKS = 8  # too few to look random
@@ -30,11 +32,12 @@ class Phrase(WaitK):
 
     def cut(self, bodies: Bodies, lines: Ints, chunks: Chunks) -> None:
         reads, schedule = self.schedules(bodies)
-        scratch, chosen = np.empty((4, MAX_TOKENS + 1), np.int64), np.zeros(len(lines), bool)
+        scratch, chosen = np.empty((2, MAX_TOKENS + 1), np.int64), np.zeros(len(lines), bool)
         _choose_lines(bodies, lines, chunks, reads, schedule, scratch, chosen)
         lines = lines[chosen]
         depths, flags = map(as_array, self.finder(_texts(bodies, lines)))
-        _cut_lines(bodies, lines, chunks, reads, schedule, depths, flags, float(self.break_cost), scratch)
+        break_cost = min(round(GUESS * self.break_cost / 2), MOST_BREAK_COST)  # an exchange costs as one in `optimal`
+        _cut_lines(bodies, lines, chunks, reads, schedule, depths, flags, break_cost, scratch, new_chart())
 
 
 @contextmanager
@@ -80,7 +83,7 @@ def _can_trust(source: Ints, target: Ints) -> bool:
     previous = 0
     for link in target:
         if link >= 0:
-            linked_target, coherent, previous = linked_target + 1, coherent + (abs(link - previous) <= NEAR), link
+            linked_target, coherent, previous = linked_target + 1, coherent + (abs(link - previous) <= _NEAR), link
     scattered = linked_target >= _FEW_LINKS and coherent < _LEAST_COHERENT * linked_target
     return linked_source + linked_target >= _LEAST_LINKED * (len(source) + len(target)) and not scattered
 
@@ -94,8 +97,9 @@ def _cut_lines(
     schedule: Ints,
     depths: Bytes,
     flags: Bytes,
-    break_cost: float,
+    break_cost: int,
     scratch: Ints,
+    chart: Chart,
 ) -> None:
     """`depths` and `flags` have all the target words of `lines`, tails included."""
     first = 0
@@ -105,9 +109,19 @@ def _cut_lines(
         order, need = scratch[0, :m], scratch[1, :m]
         last_links(sentence.link_target, sentence.link_source, need)
         draft = Draft(order, depths[first:], need, flags[first:], reads[schedule[line]], break_cost)
-        rearrange(draft, scratch[2], scratch[3])
+        _close_unsure_gaps(draft)
+        rearrange(draft, chart)
         _number_chunks(sentence, order, need)
         first += bodies.target.offsets[line + 1] - bodies.target.offsets[line]
+
+
+@helper
+def _close_unsure_gaps(draft: Draft) -> None:
+    need = draft.need
+    for word in range(len(need) - 1):
+        apart = min(need[word], need[word + 1]) >= 0 and abs(need[word] - need[word + 1]) > _NEAR
+        if draft.flags[word] & UNSURE and draft.depths[word] > CLAUSE and not apart:
+            draft.depths[word] = INSIDE
 
 
 @helper
