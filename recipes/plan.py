@@ -168,7 +168,7 @@ class Study:
         ks = k if k == "inf" else self.given["ONE_MODEL"] or k
         option, model = ("--init", self.baseline) if self.given["FINE_TUNE"] else ("--vocab-from", self.teacher)
         start = f"mr-waitk-train {option} {dirname(model)} -k {ks} --seed {seed}"
-        corpora = list(dict.fromkeys([self.train, added]))
+        corpora = [added] if added.endswith("/mix-replace/pairs.tsv") else list(dict.fromkeys([self.train, added]))
         return self.trained(f"{dirname(added)}/model-{ks}-{seed}", "STUDENT", start, corpora, model, "FINE_TUNE")
 
     def candidates(self, system: str, k: str) -> dict[str, str]:

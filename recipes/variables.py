@@ -14,7 +14,7 @@ from mrtools.errors import DataError
 
 RECIPES = Path(__file__).resolve().parent
 WHOLE = r"[1-9][0-9]*"
-RATIO = r"all|(?=.*[1-9])[0-9]*\.?[0-9]+"
+RATIO = r"all|replace|(?=.*[1-9])[0-9]*\.?[0-9]+"
 
 _SWITCHES = "SWAP", "FINE_TUNE", "NO_PIN"
 _FORMS = {
@@ -24,7 +24,7 @@ _FORMS = {
     "KS": (f"{WHOLE}( {WHOLE})*", "whole numbers between spaces"),
     "ONE_MODEL": (f"({WHOLE}(,{WHOLE})*)?", "whole numbers between commas"),
     "ONE_K": (f"({WHOLE})?", "the k that the corpora are made for"),
-    "ADDED": (RATIO, "a number above 0 like 0.5, or all"),
+    "ADDED": (RATIO, "a number above 0 like 0.5, or all, or replace"),
     "CANDIDATES": (f"({WHOLE})?", "digits alone, or nothing for all"),
     "MEASURED": (f"({WHOLE})?", "digits alone, or nothing for all"),
     "REFINER_CORPUS": ("(distil)?", "distil, or nothing for the original"),

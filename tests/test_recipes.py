@@ -88,6 +88,16 @@ def test_mixing_repeats_or_thins_the_usable_pairs(tmp_path):
     assert "no pairs to add" in shell(f"{RECIPES}/mix-in 1 original /dev/null", status=1, cwd=tmp_path).messages[-1]
 
 
+def test_new_pairs_replace_those_with_their_source(make, tmp_path):
+    (tmp_path / "original").write_text("b c\told\nb\told\né\told\na\told\nb\tother\n")
+    (tmp_path / "new").write_text("é\tnew\t\tmr:ref=old\nb\tnew\na\tnew\t\tmr:skip=a:b\n")
+    rows = shell(f"{RECIPES}/mix-in replace original new", cwd=tmp_path).rows
+    assert sorted(rows) == [["a", "old"], ["b", "new"], ["b c", "old"], ["é", "new"]]
+    plan = make("--dry-run SYSTEMS=phrase+mix-replace").out.split("\n")
+    (student,) = (line for line in plan if "mr-waitk-train" in line and "mix-replace" in line)
+    assert student.endswith("/mix-replace/pairs.tsv") and "out/train/pairs.tsv" not in student
+
+
 def test_the_best_model_on_dev_is_chosen(make, tmp_path):
     kept = "train/align/cap-100/refined-both/scored/kept"
     models = [f"out/{kept}{prefix}/mix-all/model-4,8-1" for prefix in ("-fixed", "-free", "")]
