@@ -25,7 +25,7 @@ build/aligned.tsv: build/train.tsv
 	mr-align $< >$@
 
 build/reordered.tsv: build/aligned.tsv
-	mr-chunk --mode optimal -k $(K) $< | mr-reorder --changed >$@
+	mr-chunk -k $(K) $< | mr-reorder >$@
 
 build/baseline/config.json: build/train.tsv build/dev.tsv
 	mr-waitk-train $(BASELINE) --dev build/dev.tsv --overwrite -o $(@D) $<
@@ -39,12 +39,10 @@ build/refined.tsv: build/reordered.tsv build/refiner/config.json
 build/filtered.tsv: build/refined.tsv
 	mr-filter-bertscore $(FILTER) $< >$@
 
-build/mixed.tsv: build/train.tsv build/filtered.tsv
-	mr-cut --raw source,target $^ >$@
-
 # Both models are fine-tuned from the baseline for the same number of steps, so only their corpora differ.
+# The filtered corpus also has the pairs that needed no reordering, so it replaces the original one.
 build/offline/config.json: build/train.tsv
-build/monotonic/config.json: build/mixed.tsv
+build/monotonic/config.json: build/filtered.tsv
 build/offline/config.json build/monotonic/config.json: build/baseline/config.json
 	mr-waitk-train $(STUDENT) -k $(K) --init build/baseline --dev build/dev.tsv --overwrite -o $(@D) $(filter %.tsv,$^)
 

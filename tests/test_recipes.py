@@ -364,8 +364,9 @@ def test_the_makefile_to_copy_trains_and_compares_one_system(tmp_path, tiny_bert
     settings = f"BASELINE='--size tiny {steps} 60' REFINER='{steps} 30' STUDENT='{steps} 10'"
     make = f"make {settings} FILTER='--model {tiny_bert} --layer 1'"
     shell(f"{make} && {make} --question", cwd=tmp_path, env=WITHOUT_MAKE)
-    mixed = (tmp_path / "build/mixed.tsv").read_text().splitlines()
-    assert mixed[:400] == ["\t".join(row[:2]) for row in rows[40:]] and len(mixed) > 400
+    kept = shell("mr-cut --raw source,ref,target build/filtered.tsv", cwd=tmp_path).rows
+    assert {row[0] for row in kept} < {row[0] for row in rows[40:]}
+    assert {ref in ("", target) for _, ref, target in kept} == {True, False}
     bleu = {}
     for system in "offline", "monotonic":
         texts = [row[1] for row in shell(f"cat build/{system}.tsv", cwd=tmp_path).rows]
