@@ -1,6 +1,7 @@
 """Translating whole sentences in bulk, beside CTranslate2.
 
 The model is models/nmt in the --keep folder: one that the part `learning` left there, or any other for enja-tanaka.
+Our int8 runs in CTranslate2 too, and asks it for AVX-512. The peer is a bare script with the default, AVX2.
 """
 
 import json

@@ -19,7 +19,9 @@ from mrtools import __version__
 from mrtools.errors import DataError
 from mrtools.runtime.notices import escape_controls, logger
 
-_EXTRA_OF = dict.fromkeys(["bert_score", "rapidfuzz", "safetensors", "subword_nmt", "torch", "transformers"], "neural")
+_EXTRA_OF = dict.fromkeys(
+    ["bert_score", "ctranslate2", "rapidfuzz", "safetensors", "subword_nmt", "torch", "transformers"], "neural"
+)
 _EXTRA_OF |= dict.fromkeys(["openai", "platformdirs"], "llm")
 _SIGNALS = {signal.SIGINT: "interrupted", signal.SIGTERM: "terminated"}
 _LIBRARY_SETTINGS = {  # read when the libraries load

@@ -12,11 +12,12 @@ import torch
 
 from mrtools.decode.beam import beam_search
 from mrtools.decode.greedy import Greedy, Source
-from mrtools.decode.logits import BATCH_CHANNELS
+from mrtools.decode.logits import BATCH_CHANNELS, longest_output
 from mrtools.decode.policy import Adaptive, Hypothesis, Policy, WaitK
 from mrtools.errors import DataError
 from mrtools.models import storage
 from mrtools.models.devices import side_by_side
+from mrtools.models.engine import Engine
 from mrtools.models.input_checks import warn_of_mismatch
 from mrtools.models.int8 import has_int8, quantise
 from mrtools.models.model import Kind, Model
@@ -35,6 +36,8 @@ def load_model(folder: Path, device: torch.device, kinds: tuple[Kind, ...], prec
     if precision not in ("int8", "auto") or not has_int8(device):
         return storage.load(folder, device, kinds, precision)
     model = storage.load(folder, device, kinds)
+    if not model.causal:
+        model = replace(model, engine=Engine(model.network, model.target.banned_ids))
     quantise(model.network)
     return model
 
@@ -72,12 +75,6 @@ class Translator:
         lengths = [len(source.subwords) for source in sources]
         results: list[Translation | None] = [None if length else Translation([], []) for length in lengths]
         rows = [row for row, length in enumerate(lengths) if 0 < length <= MAX_SUBWORDS]
-        network = self.model.network
-        budget = int(BATCH_CHANNELS[network.device.type] / network.architecture.width / self.beam**0.5)
-        if network.device.type == "cpu":
-            # A batch takes as many steps as its longest translation, so fewer are faster. Some are left for each core.
-            budget = max(budget, min(int(4 * budget / self.beam**0.5), sum(lengths) // 3))
-        batches = [[rows[place] for place in batch] for batch in by_length([lengths[row] + 1 for row in rows], budget)]
 
         def work(batch: list[int]) -> None:
             for row, hypothesis in zip(batch, self._search([sources[row] for row in batch]), strict=True):
@@ -85,7 +82,7 @@ class Translator:
                 delays = [bisect_left(ends, hypothesis.reads[position]) + 1 for _, position in words]
                 results[row] = Translation([word for word, _ in words], delays)
 
-        side_by_side(work, batches, network.device)
+        side_by_side(work, self._batches(rows, lengths), self.model.network.device)
         return results
 
     def translate_pairs(self, pairs: Iterable[Pair]) -> list[Pair]:
@@ -139,11 +136,30 @@ class Translator:
             policy = Adaptive(head, self.k, rate) if policy == "adaptive" and head and self.k else WaitK(self.k, rate)
         return Greedy(self.model, policy, rate, sentences)
 
+    @property
+    def _whole_sentences(self) -> bool:
+        return self.k is None and isinstance(self.policy, str)
+
+    def _batches(self, rows: list[int], lengths: list[int]) -> list[list[int]]:
+        if self.model.engine and self._whole_sentences:
+            return [rows]  # it makes its own, and has its own threads
+        network = self.model.network
+        budget = int(BATCH_CHANNELS[network.device.type] / network.architecture.width / self.beam**0.5)
+        if network.device.type == "cpu":
+            # A batch takes as many steps as its longest translation, so fewer are faster. Some are left for each core.
+            budget = max(budget, min(int(4 * budget / self.beam**0.5), sum(lengths) // 3))
+        return [[rows[place] for place in batch] for batch in by_length([lengths[row] + 1 for row in rows], budget)]
+
     def _search(self, sources: list[Source]) -> list[Hypothesis]:
-        if self.k is None and isinstance(self.policy, str):  # with no policy to ask, this is faster
+        if self._whole_sentences:  # with no policy to ask, this is faster
             whole = [source.subwords for source in sources]
             rate = (self.rate or self.model.rate) * (self.beam == 1)
-            found = zip(beam_search(self.model, whole, self.beam, rate), whole, strict=True)
+            ratio = float(max(rate, self.model.length_ratio))
+            if engine := self.model.engine:
+                written = engine.search(whole, self.beam, lambda length: longest_output(length, ratio))
+            else:
+                written = beam_search(self.model, whole, self.beam, rate)
+            found = zip(written, whole, strict=True)
             return [Hypothesis(subwords, [len(source)] * (len(subwords) + 1)) for subwords, source in found]
         search = self.start(len(sources))
         search.advance(sources)

@@ -1,4 +1,4 @@
-"""A transformer's matrix multiplications in 8-bit integers, for translating on a CPU.
+"""A transformer's matrix multiplications in 8-bit integers, for the translation on a CPU that engine.py cannot do.
 
 oneDNN multiplies, through the operators that torch's compiler uses. torch's quantised tensors are deprecated, and
 `torch._int_mm`, on which torchao relies, is a plain loop on processors without AVX-512 VNNI.
@@ -31,14 +31,19 @@ def quantise(network: Transformer) -> None:
     network.quantised_output = Int8Linear(network.output, torch.zeros(len(network.output)))
 
 
+def quantise_rows(weight: Tensor) -> tuple[Tensor, Tensor]:
+    """The integers, and what to multiply each row of them by."""
+    scales = weight.abs().amax(1).clamp(min=1e-30) / _MOST_WEIGHT
+    return (weight / scales[:, None]).round().to(torch.int8), scales
+
+
 class Int8Linear(nn.Module):
     """Each row of the weights and of the input has its own scale, so one sentence does not affect another."""
 
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
         super().__init__()
-        weight, self._bias = weight.detach(), bias.detach()
-        scales = weight.abs().amax(1).clamp(min=1e-30) / _MOST_WEIGHT
-        packed = torch.ops.onednn.qlinear_prepack((weight / scales[:, None]).round().to(torch.int8), None)
+        (integers, scales), self._bias = quantise_rows(weight.detach()), bias.detach()
+        packed = torch.ops.onednn.qlinear_prepack(integers, None)
         self._weight = packed, scales, torch.zeros(len(weight), dtype=torch.int64)
 
     def forward(self, x: Tensor, bias: Tensor | None = None) -> Tensor:

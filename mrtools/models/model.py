@@ -6,6 +6,7 @@ from functools import cached_property
 from math import inf
 from typing import Literal
 
+from mrtools.models.engine import Engine
 from mrtools.models.gain import GainHead
 from mrtools.models.levenshtein import Levenshtein
 from mrtools.models.transformer import Architecture, Transformer
@@ -29,6 +30,7 @@ class Model:
     unit: Unit = "piece"  # what k and the rate count
     subword_rate: Fraction | None = None  # of a model that counts words
     gain_head: GainHead | None = None  # for the adaptive policy
+    engine: Engine | None = None  # which searches whole sentences in the network's place
 
     @property
     def length_ratio(self) -> Fraction:

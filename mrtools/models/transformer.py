@@ -215,7 +215,7 @@ class Transformer(nn.Module):
         self, table: Tensor, learnt: Tensor | None, tokens: Tensor, positions: Tensor | None, dropout: Dropout | None
     ) -> Tensor:
         width = self.architecture.width
-        places = _sinusoids(width, table.device, table.dtype) if learnt is None else learnt
+        places = sinusoids(width, table.device, table.dtype) if learnt is None else learnt
         x = places[: tokens.shape[1]] if positions is None else places[positions]
         x = x.add(functional.embedding(tokens, table), alpha=math.sqrt(width))
         x = x.bfloat16() if torch.is_autocast_enabled(x.device.type) else x  # or every layer would convert it
@@ -223,7 +223,7 @@ class Transformer(nn.Module):
 
 
 @lru_cache
-def _sinusoids(width: int, device: torch.device, dtype: torch.dtype) -> Tensor:
+def sinusoids(width: int, device: torch.device, dtype: torch.dtype) -> Tensor:
     """Sines and then cosines, counted from 2."""
     with torch.inference_mode(False):
         frequencies = torch.exp(torch.arange(width // 2) * -(math.log(10000) / (width // 2 - 1)))
