@@ -99,10 +99,13 @@ def write_texts(data: Path) -> None:
         "long-zh": "head -n 40000 zh | cut -f1 | paste -d ' ' - - - - - - - - >left; "
         "head -n 40000 zh | cut -f2 | paste -d ' ' - - - - - - - - | paste left -",
         "linked-zh": "mr-align --save zh.aligner zh",
+        "linked-ja": "sed -n 1,50000p raw-ja | mr-align",
+        "linked-ko": "mr-align raw-ko",
         "linked-long-zh": "mr-align --model zh.aligner long-zh",
         "chunked-zh": "mr-chunk linked-zh",
         "variants-zh": "mr-chunk --min 2/2,2/3,3/2,3/3 linked-zh",
         "reordered-zh": "mr-reorder chunked-zh",
+        "records-zh": "mr-export --format jsonl reordered-zh",
         "scored-zh": r"""awk '{ print $0 "\tmr:bertscore=0." NR % 10 }' reordered-zh""",
     }.items():
         run(f"{{ {command}; }} >{name}")
@@ -112,6 +115,7 @@ def corpus_commands(data: Path) -> None:
     write_texts(data)
     icu = "import sys; from icu4py.breakers import WordBreaker; [list(WordBreaker(t, 'und')) for t in sys.stdin]"
     breaker, many = peer("ICU alone, one core", f'python -c "{icu}" <in'), 100_000
+    unzip = peer("`gzip -dc`", "gzip -dc in >/dev/null")
     cases = [
         Case("mr-tokenize in", "raw ja", 20_000, breaker),
         Case("mr-tokenize in", "raw de", 20_000, breaker),
@@ -122,17 +126,26 @@ def corpus_commands(data: Path) -> None:
         Case("mr-align in", "long zh", 500, fast_align),
         Case("mr-align --model zh.aligner in", "zh", 40_000, cut),
         Case("mr-align --model zh.aligner --segment both in", "raw zh", 10_000, cut),
-        Case("mr-chunk in", "linked zh", many, cut),
-        Case("mr-chunk in", "linked zh, gzip", many, peer("`gzip -dc`", "gzip -dc in >/dev/null"), "gzip -1"),
+        Case("mr-align --model zh.aligner --score in", "zh", 20_000, cut),
+        Case("mr-chunk in", "linked zh", many // 5, cut),
+        Case("mr-chunk in", "linked ja", many // 5, cut),
+        Case("mr-chunk in", "linked ko", many // 5, cut),
+        Case("mr-chunk --mode align in", "linked zh", many, cut),
+        Case("mr-chunk --mode align in", "linked zh, gzip", many, unzip, "gzip -1"),
         Case("mr-chunk --min 2/2,2/3,3/2,3/3 in", "linked zh", many // 4, cut),
         Case("mr-chunk --mode fixed in", "linked zh", many, cut),
         Case("mr-chunk --mode optimal in", "linked zh", many, cut),
-        Case("mr-chunk in", "linked long zh", 5000, cut),
+        Case("mr-chunk in", "linked long zh", 1000, cut),
+        Case("mr-chunk --mode align in", "linked long zh", 5000, cut),
         Case("mr-chunk --mode optimal in", "linked long zh", 5000, cut),
         Case("mr-reorder in", "chunked zh", many, cut),
         Case("mr-reorder --changed --unique in", "variants zh", many, cut),
         Case("mr-cut source,ref in", "reordered zh", many, cut),
-        Case("mr-filter-bertscore in", "scored zh", 10_000, cut),
+        Case("mr-filter-bertscore in", "scored zh", 2000, cut),
+        Case("mr-filter-bertscore --no-bertscore in", "reordered zh", 2000, cut),
+        Case("mr-export --format jsonl in", "reordered zh", 10_000, cut),
+        Case("mr-export --format chat in", "reordered zh", 10_000, cut),
+        Case("mr-import --from jsonl in", "records zh", 10_000, cut),
         Case("mr-tau in", "reordered zh", many, cut),
         Case("mr-tau --each in", "reordered zh", many, cut),
         Case("mr-seqrep in", "reordered zh", many, cut),
@@ -160,6 +173,7 @@ def neural_commands(data: Path) -> None:
     train = "--steps 10 --overwrite --dev one -o timed in"
     cases = [
         Case(f"{translate} -k 4 in", "raw ko", 400, products),
+        Case(f"{translate} -k 4 --policy adaptive in", "raw ko", 400, products),
         Case(f"{translate} -k 4 --precision auto in", "raw ko", 400, products),
         Case(f"{translate} --beam 5 in", "raw ko", 150, products),
         Case(f"mr-translate --model {models['nmt']} -k 4 in", "short ja, by a full-sentence model", 300, products),
