@@ -93,6 +93,7 @@ def test_new_pairs_replace_those_with_their_source(make, tmp_path):
     (tmp_path / "new").write_text("é\tnew\t\tmr:ref=old\nb\tnew\na\tnew\t\tmr:skip=a:b\n")
     rows = shell(f"{RECIPES}/mix-in replace original new", cwd=tmp_path).rows
     assert sorted(rows) == [["a", "old"], ["b", "new"], ["b c", "old"], ["é", "new"]]
+    assert "in a file" in shell(f"{RECIPES}/mix-in replace original <(cat new)", status=2, cwd=tmp_path).messages[-1]
     plan = make("--dry-run SYSTEMS=phrase+mix-replace").out.split("\n")
     (student,) = (line for line in plan if "mr-waitk-train" in line and "mix-replace" in line)
     assert student.endswith("/mix-replace/pairs.tsv") and "out/train/pairs.tsv" not in student

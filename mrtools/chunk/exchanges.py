@@ -11,14 +11,13 @@ from numpy.typing import NDArray
 
 from mrtools.runtime.kernels import helper
 from mrtools.stream.column import Bytes, Ints
-from mrtools.text.nesting import EMBEDDED, INSIDE, MODIFIER, OPENING, PAUSE, SENTENCE
+from mrtools.text.nesting import CLAUSE, EMBEDDED, INSIDE, MODIFIER, OPENING, PAUSE, SENTENCE
 
 MOST_WORDS = 64  # searched at once, since the time grows with their fourth power
 GUESS, CROSSING = 100, 2  # the cost of a guessed word, and of two words that are against the source's order
-# In breaks. An exchange makes two, and the second goes unnoticed before a pause.
-_STRAY_ARGUMENT, _STRAY_MODIFIER, _CROSSED_BRANCHES = 4, 6, 8
+_STRAY_ARGUMENT, _STRAY_MODIFIER, _CROSSED_BRANCHES = 2, 3, 4  # the prices of tangles, in exchanges
 NEVER = 1 << 29
-MOST_BREAK_COST = NEVER // (32 * MOST_WORDS)  # no sum overflows, and no exchange pays at such a cost
+MOST_BREAK_COST = NEVER // (64 * MOST_WORDS)  # no sum overflows, and no exchange pays at such a cost
 
 
 class Draft(NamedTuple):
@@ -29,7 +28,7 @@ class Draft(NamedTuple):
     need: Ints  # for each word, the last source word that it is linked to, or -1
     flags: Bytes  # for each word
     read: Ints  # for each position, the source words that wait-k has read
-    break_cost: int
+    break_cost: int  # an exchange makes two breaks, and the second goes unnoticed before a pause
 
 
 class Chart(NamedTuple):
@@ -115,23 +114,38 @@ def _uncrossed(chart: Chart, i: int, j: int, k: int, m: int) -> int:
 @helper
 def _exchange_cost(chart: Chart, count: int, break_cost: int, i: int, k: int, j: int, at_pause: int) -> int:
     """Of putting off the run [i, k) until after [k, j), apart from the guesses."""
-    flags, depths, uncrossed = chart.flags, chart.depths, _uncrossed(chart, i, k, k, j)
+    flags, uncrossed = chart.flags, _uncrossed(chart, i, k, k, j)
     if uncrossed <= 0 or _uncrossed(chart, i, i + 1, k, j) < 0:  # or, to save a tangle, a verb would pass its subject
         return NEVER
-    if (flags[i] | flags[k] | flags[j - 1]) & PAUSE or flags[i] & OPENING or flags[i + 1] == PAUSE | OPENING:
+    moves_pause = (flags[i] | flags[k] | flags[j - 1]) & PAUSE
+    if moves_pause or _is_conjunction(chart, i) or _is_conjunction(chart, k):
         return NEVER
-    breaks = 2 - at_pause + _STRAY_MODIFIER * (flags[j - 1] & MODIFIER)
-    if not at_pause:
-        breaks += _STRAY_MODIFIER * (flags[k - 1] & MODIFIER)
-        breaks += _STRAY_ARGUMENT * (flags[j - 1] & (EMBEDDED | MODIFIER) == EMBEDDED)
-    if depths[i] > min(depths[k], chart.least_depth[i, k]):  # the run leaves some of its own dependents behind
-        breaks += _CROSSED_BRANCHES
-    if chart.least_depth[k, j] < depths[k] or depths[j] > depths[k]:  # it leaves its constituent, or enters another
-        if not at_pause:
-            return NEVER
-        breaks += _STRAY_ARGUMENT * (not flags[k - 1] & MODIFIER)
-        breaks += _CROSSED_BRANCHES * (i > 0 or j + (flags[j] & PAUSE > 0) < count)
-    return breaks * break_cost - CROSSING * uncrossed
+    leaves_constituent = chart.least_depth[k, j] < chart.depths[k] or chart.depths[j] > chart.depths[k]
+    if leaves_constituent and not at_pause:
+        return NEVER
+    tangles = _tangles(chart, count, i, k, j, at_pause, leaves_constituent)
+    return (2 * (1 + tangles) - at_pause) * break_cost - CROSSING * uncrossed
+
+
+@helper
+def _tangles(chart: Chart, count: int, i: int, k: int, j: int, at_pause: int, leaves_constituent: bool) -> int:
+    flags, depths = chart.flags, chart.depths
+    first_modifies, second_modifies = flags[k - 1] & MODIFIER > 0, flags[j - 1] & MODIFIER > 0
+    price = _STRAY_MODIFIER * (second_modifies + (first_modifies and not at_pause))
+    follows_embedded = flags[j - 1] & EMBEDDED > 0 and not (second_modifies or at_pause)
+    price += _STRAY_ARGUMENT * (follows_embedded + (leaves_constituent and not first_modifies))
+    outermost = min(depths[k], chart.least_depth[i, k])
+    leaves_dependents = depths[i] > outermost
+    splits_clause = outermost == CLAUSE and max(depths[k], depths[j]) > CLAUSE
+    is_whole_sentence = i == 0 and j + _is_pause(chart, j) >= count
+    price += _CROSSED_BRANCHES * (leaves_dependents + splits_clause + (leaves_constituent and not is_whole_sentence))
+    return int(price)
+
+
+@helper
+def _is_conjunction(chart: Chart, phrase: int) -> bool:
+    """One that opens a clause. If a comma follows it, that comma has the flag."""
+    return bool(chart.flags[phrase] & OPENING or chart.flags[phrase + 1] == PAUSE | OPENING)
 
 
 @helper

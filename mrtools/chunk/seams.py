@@ -2,6 +2,7 @@
 
 A run is a stretch of tokens that stay neighbours, and a seam is the gap between two runs. A comma that would come
 first, last, or beside another comma or final punctuation goes to the nearest seam that has none, or else is dropped.
+A comma that ends a clause stays behind the words of that clause that were put off.
 """
 
 from typing import NamedTuple
@@ -65,6 +66,7 @@ def _join(
         first, end = target.offsets[lines[line]], target.offsets[lines[line] + 1]
         found, loose = _find_runs(tokens, order[first:end], first, tails[line], pinned[line], classes, runs, commas)
         tail = _keep_two_sentences(tokens.data, classes, runs[:found], tails[line], tokens.ends[end - 1])
+        _keep_clause_ends(runs[:found], commas[:loose])
         _place_commas(tokens.data, classes, runs[:found], commas[:loose])
         if found and tail < tokens.ends[end - 1]:
             _drop_quoted_comma(tokens.data, classes, runs[found - 1])
@@ -150,6 +152,22 @@ def _drop_quoted_comma(data: Bytes, classes: Bytes, run: Ints) -> None:
     if run[_START] < cut < closed < run[_END]:
         run[_COMMA + _START], run[_COMMA + _END], run[_COMMA + _TOKEN] = closed, run[_END], run[_TOKEN]
         run[_END] = cut
+
+
+@helper
+def _keep_clause_ends(runs: Ints, commas: Ints) -> None:
+    """In `B, A C` from `A B, C`, A would seem to belong to C. So that comma's own seam becomes the one before C."""
+    for comma in commas:
+        after = comma[_COMMA]
+        if after == 0 or runs[after - 1, _END] != comma[_START]:
+            continue
+        while after < len(runs) and runs[after, _START] < comma[_START]:
+            after += 1
+        is_free = after < len(runs)
+        for other in commas:
+            is_free &= other[_COMMA] != after
+        if is_free:
+            comma[_COMMA] = after
 
 
 @helper

@@ -107,6 +107,15 @@ def test_whatever_the_links_only_whole_phrases_move(sentence, form):
         ),
         # A modifier may follow its noun before a pause.
         ("he read books of Taro", "彼 が 太郎 の 本 を 読ん だ", "0-0 1-6 2-4 3-3 4-2", "彼 が 読ん だ 本 を 太郎 の"),
+        # The comma that ends a clause stays at its end, even if it is written on a word.
+        ("reads books and he came", "책을 읽고, 그가 왔다", "0-1 1-0 3-2 4-3", "읽고 책을, 그가 왔다"),
+        # A clause that opens with a conjunction does not pass the one before it.
+        (
+            "he came although we left",
+            "我们 走 了 ， 但是 他 来 了",
+            "0-5 1-6 2-4 3-0 4-1",
+            "我们 走 了 ， 但是 他 来 了",
+        ),
         # A conjunction that opens a sentence stays there.
         ("came he but", "しかし 、 彼 が 来 た", "0-4 1-2 2-0", "しかし 、 来 た 彼 が"),
         # An argument stays inside its relative clause.
