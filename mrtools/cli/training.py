@@ -64,7 +64,9 @@ def training_options(kind: str) -> Callable[[Any], Any]:
             help="Pairs to choose the best model on. May be repeated.",
         ),
         click.option(
-            "--size", type=click.Choice(list(SIZES)), help="By default small; base on a GPU from 500,000 pairs."
+            "--size",
+            type=click.Choice(list(SIZES)),
+            help="By default compact; small from 100,000 pairs; base on a GPU from 500,000.",
         ),
         click.option(
             "--init", type=folder, metavar="DIR", help="Fine-tune this model, with its size and vocabularies."

@@ -80,12 +80,11 @@ def train(
         if distributed.broadcast_object(corpus.digest) != corpus.digest:
             raise DataError("the processes have read different corpora; name the same files in each")
         _note_unmet_options(request, corpus)
-        # Runs from before there was a choice count subwords, and the same command must resume them.
         saved = distributed.broadcast_object(workspace.saved_settings() if workspace else {})
-        if saved and not request.unit and not saved.get("unit"):
-            earlier = replace(request, unit="piece")
+        for earlier in _with_earlier_defaults(request) if saved else ():
             if not differences(saved, _identity(earlier, prepare(earlier, corpus, distributed, start), start)):
                 request = earlier
+                break
         trainer = prepare(request, corpus, distributed, start)
         identity, simultaneous = _identity(request, trainer, start), request.kind == "waitk" and any(request.ks)
         add_head = partial(with_gain_head, corpus=corpus, plan=trainer.plan, device=distributed.device)
@@ -93,6 +92,13 @@ def train(
         add_head = partial(add_head, progress=progress, precision=trainer.precision, start=head)
         complete = add_head if simultaneous else None
         return corpus, trainer.run(workspace, identity, progress, _same_task(request, start), complete)
+
+
+def _with_earlier_defaults(request: Request) -> list[Request]:
+    """The same command must resume a run from when models counted subwords, and `small` was the least usual size."""
+    units: list[Unit | None] = [request.unit] if request.unit else [None, "piece"]
+    sizes = [request.size] if request.size or request.init else [None, "small"]
+    return [replace(request, unit=unit, size=size) for unit in units for size in sizes][1:]
 
 
 def _identity(request: Request, trainer: Trainer, start: Model | None) -> dict[str, object]:

@@ -28,7 +28,8 @@ FINE_TUNING = 0.3  # of the learning rate, under --init
 
 
 def usual_size(pairs: int, gpu: bool) -> str:
-    return "base" if gpu and pairs >= 500_000 else "small"
+    """On a small corpus, `compact` learns as much as `small` for a third of the arithmetic."""
+    return "compact" if pairs < 100_000 else "base" if gpu and pairs >= 500_000 else "small"
 
 
 def for_levenshtein(size: Size) -> Size:

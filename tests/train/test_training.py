@@ -123,6 +123,18 @@ def test_nothing_is_overwritten_unasked(toy, tmp_path, monkeypatch):
     assert weights(tmp_path) == before
 
 
+def test_the_corpus_chooses_the_size_unless_a_run_began_with_another(toy, tmp_path, monkeypatch):
+    def width(folder):
+        return storage.load(tmp_path / folder).network.architecture.width
+
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(loop.Workspace, "finish", lambda *_: 1 / 0)
+        run(tmp_path / "old", toy.lines[:50], size="small", unit="piece", steps=1)
+    for folder in "old", "new":
+        run(tmp_path / folder, toy.lines[:50], size=None, steps=1)
+    assert (width("old"), width("new")) == (256, 128)
+
+
 def test_another_run_does_not_resume_this_one(toy, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(loop.Workspace, "finish", lambda *_: 1 / 0)
