@@ -14,6 +14,12 @@ from mrtools.models.hub import is_pretrained
 from mrtools.stream.files import Batch
 
 
+def _bias(text: str) -> float:
+    if not abs(bias := float(text)) <= 20:
+        raise ValueError
+    return bias
+
+
 @click.command("mr-translate", Filter, short_help="translate, simultaneously or by whole sentences")
 @options.files
 @click.option(
@@ -45,6 +51,13 @@ from mrtools.stream.files import Batch
     help="When to write. adaptive waits longer where that helps, and a larger k makes it wait more.",
 )
 @click.option("--beam", type=click.IntRange(1, 100), default=1, metavar="N", help="Above 1, search whole sentences.")
+@click.option(
+    "--length-bias",
+    type=options.Value(_bias, "a number from -20 to 20"),
+    default="0",
+    metavar="X",
+    help="Above 0, write longer translations; below 0, shorter ones. Choose it on a dev set.",
+)
 @click.option("--live", is_flag=True, help="Read words as they come, and print each translated word at once.")
 @click.option("--json", "as_json", is_flag=True, help="With --live, print each read and write as a line of JSON.")
 @options.precision(int8=True)
@@ -59,6 +72,7 @@ def main(
     rate: Fraction | None,
     policy: Any,
     beam: int,
+    length_bias: float,
     live: bool,
     as_json: bool,
     precision: str,
@@ -95,6 +109,8 @@ def main(
         raise click.UsageError("--live writes one translation as it reads, so it takes one k and no --beam")
     if policy == "adaptive" and (beam > 1 or ks == [inf]):
         raise click.UsageError("--beam and -k inf read the whole sentence first, so they take no --policy")
+    if length_bias and beam > 1:
+        raise click.UsageError("--length-bias is for greedy search, so it takes no --beam")
     if as_json and not live:
         raise click.UsageError("--json prints the events of --live; give that too")
     if languages and (len(languages) > 2 or not folder):
@@ -108,6 +124,8 @@ def main(
             raise click.UsageError("--precision int8 needs a model of ours; give auto for a pretrained one")
         if policy == "adaptive":
             raise click.UsageError("--policy adaptive needs a model of mr-waitk-train")
+        if length_bias:
+            raise click.UsageError("--length-bias needs a model of ours")
         if rate and not ks:
             raise click.UsageError("without -k, a pretrained model reads the whole sentence first, and takes no --rate")
     elif languages:
@@ -129,7 +147,7 @@ def main(
     folder = folder or next((path for path in usual if path.is_dir()), usual[0])
     model = load_model(folder, choose_device(device, threads), kinds, precision)
     waits = [None] if beam > 1 else [model.choose_k(k) for k in ks] if ks else [model.k]
-    translators = {f"k={k or 'inf'}": Translator(model, k, beam, rate, policy) for k in waits}
+    translators = {f"k={k or 'inf'}": Translator(model, k, beam, rate, policy, length_bias) for k in waits}
     if live:
         tally = run_live(next(iter(translators.values())), opened, as_json, stop=on_error == "stop")
     else:

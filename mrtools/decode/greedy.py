@@ -28,9 +28,10 @@ class Greedy:
     and choose that subword again.
     """
 
-    def __init__(self, model: Model, policy: Policy, rate: Fraction, sentences: int) -> None:
+    def __init__(self, model: Model, policy: Policy, rate: Fraction, sentences: int, length_bias: float = 0) -> None:
         self.model, self.policy, self.rate = model, policy, float(max(rate, model.length_ratio))
         self.hypotheses, self._banned = [Hypothesis() for _ in range(sentences)], banned_token_bias(model)
+        self._banned[EOS] -= length_bias
         self._units = model.target_units
         waits_for_all = policy.reads(Hypothesis()) > MAX_SUBWORDS
         self._decoder = CachedDecoder(model) if model.causal or waits_for_all else ReencodingDecoder(model)

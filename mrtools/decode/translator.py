@@ -54,10 +54,13 @@ class Translator:
     beam: int = 1
     rate: Fraction | None = None  # by default the model's
     policy: Policy | Literal["wait-k", "adaptive"] = "wait-k"  # those two go by `k` and `rate`
+    length_bias: float = 0  # taken off the log probability of ending the sentence
 
     def __post_init__(self) -> None:
         if self.beam > 1 and (self.k is not None or self.policy != "wait-k"):
             raise ValueError("beam search needs the whole sentence")
+        if self.length_bias and self.beam > 1:
+            raise ValueError("the length bias is for greedy search")
         if self.model.kind == "nat":
             raise ValueError("a model of mr-nat-train refines translations, and cannot make them")
         if self.beam < 1 or (self.k is not None and self.k < 1) or (self.rate is not None and self.rate <= 0):
@@ -134,11 +137,11 @@ class Translator:
         rate, head, policy = self.rate or self.model.rate, self.model.gain_head, self.policy
         if isinstance(policy, str):
             policy = Adaptive(head, self.k, rate) if policy == "adaptive" and head and self.k else WaitK(self.k, rate)
-        return Greedy(self.model, policy, rate, sentences)
+        return Greedy(self.model, policy, rate, sentences, self.length_bias)
 
     @property
     def _whole_sentences(self) -> bool:
-        return self.k is None and isinstance(self.policy, str)
+        return self.k is None and isinstance(self.policy, str) and not self.length_bias
 
     def _batches(self, rows: list[int], lengths: list[int]) -> list[list[int]]:
         if self.model.engine and self._whole_sentences:
