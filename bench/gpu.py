@@ -12,6 +12,7 @@ from harness import HERE, row, run, table
 DEVICE = os.environ.get("MRTOOLS_TEST_DEVICE", "cuda")
 # Small enough for a processor, where it only shows that the benchmark runs.
 SIZE, PAIRS, STEPS = ("base", 200_000, 400) if DEVICE.startswith("cuda") else ("tiny", 100, 20)
+PAIRS = int(os.environ.get("GPU_PAIRS", PAIRS))
 PRECISIONS = "float32", "bfloat16"
 
 
