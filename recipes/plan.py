@@ -16,6 +16,8 @@ PYTHON, IN_SHARDS, MIX_IN, EVENLY = (
     quote(str(RECIPES / name)) for name in ("run-python", "in-shards", "mix-in", "evenly.awk")
 )
 RAW = "mr-cut --raw source,target"
+PAPER_SCORER = "mr-filter-bertscore --score-only --model bert-base-multilingual-cased"
+PAPER_FILTER = "--allow-repeats --allow-content-changes --mean-of-all --min-fluency 0 --all-variants"
 
 
 def evenly(wanted: str, path: str) -> str:
@@ -51,9 +53,7 @@ class Study:
         start = f"mr-waitk-train --init {dirname(self.teacher)}"
         self.baseline = self.trained(f"{self.out}/baseline", "BASELINE", start, [self.train], self.teacher)
         corpus = self.distilled(self.train) if variables["REFINER_CORPUS"] else self.train
-        start = f"mr-nat-train {'--init' if variables['FINE_TUNE'] else '--vocab-from'} {dirname(self.teacher)}"
-        needs = self.teacher, "REFINER_CORPUS", "FINE_TUNE"
-        self.refiner = self.trained(f"{self.out}/refiner", "REFINER", start, [corpus], *needs)
+        self.refiner = self.levenshtein("refiner", corpus)
 
     ### The inputs
 
@@ -104,6 +104,8 @@ class Study:
             ):
                 refined = self.refined(pairs, found[2] or "both", found[1], k)
                 return [self.kept(refined, prefix) for prefix in ([""] if found[2] else ["fixed", "free", ""])]
+            case "align" | "fixed" if part == "paper":
+                return [self.as_in_the_paper(pairs)]
         return []
 
     def sharded(self, pairs: str, folder: str, command: str, *needs: str, neural: bool = True) -> str:
@@ -151,11 +153,26 @@ class Study:
         command = rf"awk '/\tmr:variant=([^\t]*,)?{prefix}(\t|$)/' {scored} | {self.filter}"
         return self.rules.save(below(scored, f"kept-{prefix}"), [scored, "FILTER"], command)
 
-    def mixed(self, pairs: str, ratio: str) -> str:
-        command = f"{MIX_IN} {ratio} {self.train} {pairs}"
-        return self.rules.save(below(pairs, f"mix-{ratio}"), [pairs, self.train], command)
+    def as_in_the_paper(self, pairs: str) -> str:
+        """Refined and filtered, whatever the profile's options for that are."""
+        distilled = self.distilled(self.capped(self.train))
+        refiner = self.levenshtein("paper-refiner", distilled, "--noise fairseq --portable")
+        command = f"mr-refine --allow-content-changes --prefix fixed,free --nat {dirname(refiner)} {self.precision}"
+        refined = self.sharded(pairs, "paper", command, refiner, "PRECISION")
+        scored = self.sharded(refined, "mbert", f"{PAPER_SCORER} {self.precision}", "PRECISION")
+        return self.rules.save(below(scored, "kept"), [scored], f"mr-filter-bertscore {PAPER_FILTER} {scored}")
+
+    def mixed(self, pairs: str, ratio: str, origin: str, drafts: str) -> str:
+        """`pairs` are what is left of `drafts`, which were made from `origin`."""
+        needs = [origin, pairs, drafts] if ratio == "replace" else [self.train, pairs]
+        return self.rules.save(below(pairs, f"mix-{ratio}"), needs, " ".join([MIX_IN, ratio, *needs]))
 
     ### Models
+
+    def levenshtein(self, name: str, corpus: str, last: str = "") -> str:
+        start = f"mr-nat-train {'--init' if self.given['FINE_TUNE'] else '--vocab-from'} {dirname(self.teacher)}"
+        needs = self.teacher, "REFINER_CORPUS", "FINE_TUNE"
+        return self.trained(f"{self.out}/{name}", "REFINER", start, [corpus], *needs, last=last)
 
     def trained(self, folder: str, variable: str, start: str, corpora: list[str], *needs: str, last: str = "") -> str:
         """The options in `last` override those in the variable."""
@@ -173,19 +190,23 @@ class Study:
 
     def candidates(self, system: str, k: str) -> dict[str, str]:
         """The models that a system may use at `k`, each with the corpus that it adds."""
-        found = re.fullmatch(rf"(.*?)(?:\+mix-([^+]+))?(?:\+seed-(?!1$)({WHOLE}))?", system)
+        found = re.fullmatch(rf"(.*?)(?:\+mix-([^+]+))?(?:\+adaptive)?(?:\+seed-(?!1$)({WHOLE}))?", system)
         assert found
         stages, ratio, seed = found[1], found[2], found[3] or "1"
         if stages in ("offline", "full") and not ratio:
             return {self.student(self.train, k, seed): self.train}
-        corpora, previous = [self.train], ""
+        if system == "teacher":
+            return {self.teacher: self.train}
+        corpora, previous, origin, drafts = [self.train], "", self.train, self.train
         for part in stages.split("+"):
             corpus_k = self.given["ONE_K"] if self.given["ONE_MODEL"] else k
             corpora = [made for pairs in corpora for made in self.stage(pairs, previous, part, corpus_k)]
+            if previous in ("", "distil") and corpora:
+                origin, drafts = drafts, corpora[0]
             previous = part.partition("-")[0]
         if not corpora or not re.fullmatch(RATIO, ratio := ratio or self.given["ADDED"]):
             raise Refusal(f"SYSTEMS: no such system: {system}; docs/recipes.md has the parts, in their order")
-        return {self.student(self.mixed(pairs, ratio), k, seed): pairs for pairs in corpora}
+        return {self.student(self.mixed(pairs, ratio, origin, drafts), k, seed): pairs for pairs in corpora}
 
     def choice(self, point: str, models: list[str], k: str) -> str:
         """The first of the best on the dev set, as a path within OUT."""
@@ -203,10 +224,16 @@ class Study:
 
     ### Measures
 
-    def scores(self, point: str, choice: str, k: str) -> str:
-        split = self.given["SPLIT"]
-        translate = f"mr-translate --model {self.out}/$(<{choice}) -k {k} {self.sets[split]}"
-        output = self.rules.save(f"{point}/{split}.tsv", [choice, self.sets[split]], translate)
+    def scores(self, point: str, choice: str, k: str, parts: list[str]) -> str:
+        split, needs = self.given["SPLIT"], [choice, "LENGTH"]
+        options = f"--model {self.out}/$(<{choice}) " + ("--beam 5" if parts == ["teacher"] else f"-k {k}")
+        options += " --policy adaptive" * ("adaptive" in parts)
+        if self.given["LENGTH"] and k != "inf":
+            tune = f"{PYTHON} tune_length.py {self.dev} {self.given['LENGTH']} {options}"
+            needs.append(self.rules.save(f"{point}/length-bias", [*needs, self.dev], tune))
+            options += f" --length-bias $(<{needs[-1]})"
+        translate = f"mr-translate {options} {self.sets[split]}"
+        output = self.rules.save(f"{point}/{split}.tsv", [*needs, self.sets[split]], translate)
         return self.rules.save(f"{point}/{split}.json", [output], f"mr-score --json {output}")
 
     def links(self, target: str, pairs: str, *needs: str) -> str:
@@ -235,15 +262,20 @@ class Study:
         """Returns the report's files, which `results` writes anew each time."""
         points, corpora, measures = list[str](), list[str](), list[str]()
         for system in dict.fromkeys(["offline", *self.given["SYSTEMS"].split()]):
-            folder, ks = f"{self.out}/systems/{system}", ["inf"] if "full" in system.split("+") else self.given.ks
+            folder, parts = f"{self.out}/systems/{system}", system.split("+")
+            ks = ["inf"] if parts[0] in ("full", "teacher") else self.given.ks
+            if ks == ["inf"] and "adaptive" in parts:
+                raise Refusal(f"SYSTEMS: {system} reads the whole sentence first, so it has no policy")
             for k in ks:
                 models = self.candidates(system, k)
                 points.append(point := f"{folder}/{k}")
                 corpora += models.values()
-                measures.append(self.scores(point, self.choice(point, list(models), k), k))
+                measures.append(self.scores(point, self.choice(point, list(models), k), k, parts))
             measures += self.output_order(folder, ks) if self.encoder else []
         measures += map(self.corpus_measures, corpora) if self.encoder else []
         flags = {
+            f"--aligner {self.aligner}": True,
+            f"--encoder={quote(self.given['SIMILARITY'])}": self.given["SIMILARITY"],
             "--order": self.encoder,
             "--online": "online" in self.sets,
             "--smoke": self.given["PROFILE"] == "smoke",
@@ -252,7 +284,8 @@ class Study:
         files = [f"{self.out}/{split}/{name}" for name in ("results.md", "quality-latency.svg")]
         report = " ".join([f"@{PYTHON} report.py", self.out, split, *points, *options])
         self.rules.add("corpora", corpora)
-        needs = [*self.rules.records, *checks, *measures]
+        self.rules.add("translations", measures)
+        needs = [*self.rules.records, *checks, self.aligner, *measures]
         self.rules.add("results", needs, *map(self.rules.claim, files), report, f"@cat {files[0]}")
         return files
 
@@ -263,6 +296,8 @@ class Study:
         trials = {"ENCODER": f"{self.encoder} </dev/null", "FILTER": rf"{self.filter} <<<$'{line}\tmr:bertscore=1'"}
         if any(target.endswith("/scored/pairs.tsv") for target in needed):
             trials["SCORER"] = f"{self.scorer} <<<$'{line}'"
+        if any(target.endswith("/mbert/pairs.tsv") for target in needed):
+            trials["PRECISION"] = f"{PAPER_SCORER} <<<$'{line}'"
         if self.pretrained:
             trials["PRETRAINED"] = f"{self.pretrained} <<<a"
         new = [record for record in self.rules.records if not os.path.exists(record)]

@@ -5,22 +5,37 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from math import exp
+from functools import cached_property
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.interpolate import interp1d
+from estimates import (
+    LATENCIES,
+    Measure,
+    Scores,
+    at_latency,
+    by_judge,
+    by_latency,
+    by_quality,
+    gain,
+    read_system,
+    seed_margin,
+)
 
-from mrtools.measure.quality import Scorer, interval
-from mrtools.measure.system import read_references
+from mrtools.measure.adequacy import load_judges
+from mrtools.measure.quality import Scorer
+from mrtools.measure.system import System, read_references
 from mrtools.show import curves
 from mrtools.stream.block import Rules
 from mrtools.stream.files import read_batches
 from mrtools.stream.reader import read_blocks
 
+INTERVALS = (
+    "A cell gives a score, and then its gain over `offline` with a 95% interval. The interval covers the choice of "
+    "sentences, by paired bootstrap, and the variance between seeds, as far as systems have several."
+)
+JUDGED = {"hallucination": "Words without a link to the source, in %", "similarity": "Similarity to the source, in %"}
 SMOKE = "These scores mean nothing. The `smoke` profile only shows that every stage runs; its models are far too small."
 
 
@@ -38,6 +53,10 @@ class Point:
 
     def mean(self, key: str, measure: str = "") -> float:
         return float(np.array(self.each(key, measure), float).mean())
+
+    @cached_property
+    def outputs(self) -> list[System]:
+        return [read_system(folder / f"{self.split}.tsv") for folder in self.folders]
 
     @property
     def is_compared(self) -> bool:
@@ -62,57 +81,56 @@ def by_k(title: str, points: list[Point], cell: Callable[[Point], str]) -> Itera
     return table(title, ["system", "seeds", *(f"k={k}" for k in ks)], rows)
 
 
-def with_gains(points: list[Point], references: Path, metric: str) -> dict[Point, tuple[float, str]]:
-    """Each point's score, alone and as a cell with its gain over `offline`. All get the same resamples."""
-    scorer = Scorer(read_targets(references))
+def measured(points: list[Point], measure: Measure) -> dict[Point, Scores]:
+    return {point: np.array(list(map(measure, point.outputs))) for point in points}
 
-    def scores(folder: Path, split: str) -> NDArray[np.float64]:
-        statistics = scorer.statistics(read_targets(folder / f"{split}.tsv"), metric)
-        return np.array([scorer.score(statistics, metric), *scorer.resample(statistics, metric)])
 
-    means = {point: np.mean([scores(folder, point.split) for folder in point.folders], axis=0) for point in points}
-    offline, cells = {point.k: means[point] for point in points if point.system == "offline"}, {}
-    for point, own in means.items():
-        cell = f"{own[0]:.1f}"
-        if point.is_compared:
-            gains = own - offline[point.k]
-            cell += ", {:+.1f} ({:+.1f} to {:+.1f})".format(gains[0], *interval(gains[1:]))
-        cells[point] = own[0], cell
-    return cells
+def gain_table(title: str, scores: dict[Point, Scores], decimals: int = 1, by_laal: bool = False) -> Iterator[str]:
+    """Each point is compared with `offline` at the same k, or else on its curve at the same LAAL."""
+    offline = {point: own for point, own in scores.items() if point.system == "offline"}
+    seeds = seed_margin(scores.values())
+
+    def cell(point: Point) -> str:
+        text = f"{scores[point][:, 0].mean():.{decimals}f}"
+        if not point.is_compared:
+            return text
+        if by_laal:
+            theirs = at_latency({other.mean("laal"): own for other, own in offline.items()}, point.mean("laal"))
+        else:
+            theirs = next(own for other, own in offline.items() if other.k == point.k)
+        found, margin = gain(scores[point], theirs, seeds)
+        return f"{text}, {found:+.{decimals}f} ± {margin:.{decimals}f}"
+
+    return by_k(title, list(scores), cell)
 
 
 def quality_tables(points: list[Point], study: Path, online: bool) -> Iterator[str]:
-    references = study / points[0].split / "pairs.tsv"
-    bleu, chrf = (with_gains(points, references, metric) for metric in ("bleu", "chrf"))
-    gain = "and its gain over `offline` with a 95% interval by paired bootstrap"
-    yield from by_k(f"BLEU, {gain}", points, lambda point: bleu[point][1])
-    yield from by_k(f"chrF, {gain}", points, lambda point: chrf[point][1])
+    scorer = Scorer(points[0].outputs[0].references)
+    has_curve = len({point.mean("laal") for point in points if point.system == "offline"}) > 1
+    for name in "BLEU", "chrF":
+        scores = measured(points, by_quality(scorer, name.lower()))
+        yield from gain_table(name, scores)
+        yield from gain_table(f"{name}, against `offline` at the same LAAL", scores, by_laal=True) if has_curve else ()
     if repeated := [point for point in points if len(point.folders) > 1]:
         yield from by_k("BLEU of each seed", repeated, lambda p: ", ".join(f"{b:.1f}" for b in p.each("bleu")))
-    yield from by_k("Length over the references', and BLEU without its brevity penalty", points, _length)
+    yield from by_k("Length over the references'", points, lambda point: f"{point.mean('length_ratio'):.3f}")
     if online:
-        other = with_gains(points, study / "online/pairs.tsv", "bleu")
-        title = f"BLEU on the online references, {gain}; and that BLEU less the one on the offline references"
-        yield from by_k(title, points, lambda point: f"{other[point][1]}; {other[point][0] - bleu[point][0]:+.1f}")
+        scorer = Scorer(read_targets(study / "online/pairs.tsv"))
+        for name in "BLEU", "chrF":
+            yield from gain_table(
+                f"{name} on the online references", measured(points, by_quality(scorer, name.lower()))
+            )
 
 
-def _length(point: Point) -> str:
-    runs = zip(point.each("bleu"), point.each("length_ratio"), strict=True)
-    unpenalised = fmean(bleu and bleu * exp(max(1 / ratio - 1, 0)) for bleu, ratio in runs)
-    return f"{point.mean('length_ratio'):.2f}, {unpenalised:.1f}"
+def adequacy_tables(points: list[Point], aligner: Path | None, encoder: str | None) -> Iterator[str]:
+    for key, judge in load_judges(aligner, encoder, None, None).items():
+        yield from gain_table(JUDGED[key], measured(points, by_judge(judge)))
 
 
-def latency_table(points: list[Point]) -> Iterator[str]:
-    curve = {point.mean("laal"): point.mean("bleu") for point in points if point.system == "offline"}
-
-    def cell(point: Point) -> str:
-        laal = point.mean("laal")
-        if len(curve) < 2 or not point.is_compared:
-            return f"{laal:.2f}"
-        offline = interp1d(list(curve), list(curve.values()), fill_value="extrapolate")(laal)
-        return f"{laal:.2f}, {point.mean('bleu') - offline:+.1f}"
-
-    return by_k("LAAL, and the BLEU gain over the line through `offline`'s points at that LAAL", points, cell)
+def latency_tables(points: list[Point]) -> Iterator[str]:
+    simultaneous = [point for point in points if point.k != "inf"]
+    for name in LATENCIES:
+        yield from gain_table(f"{name.upper()}, in source words", measured(simultaneous, by_latency(name)), decimals=2)
 
 
 def corpus_table(points: list[Point], study: Path) -> Iterator[str]:
@@ -141,8 +159,10 @@ def plot(points: list[Point]) -> bytes:
     series: dict[str, list[curves.Point]] = {}
     for point in points:
         laal = None if point.k == "inf" else point.mean("laal")
-        series.setdefault(point.system, []).append({"laal": laal, "bleu": point.mean("bleu")})
-    return curves.draw(series, ["laal"], ["bleu"], baseline="offline")
+        series.setdefault(point.system, []).append(
+            {"laal": laal, "bleu": point.mean("bleu"), "chrf": point.mean("chrf")}
+        )
+    return curves.draw(series, ["laal"], ["bleu", "chrf"], baseline="offline")
 
 
 def main() -> None:
@@ -150,6 +170,8 @@ def main() -> None:
     parser.add_argument("study", type=Path)
     parser.add_argument("split")
     parser.add_argument("folders", type=Path, nargs="+", help="named SYSTEM/K, with offline's first")
+    parser.add_argument("--aligner", type=Path, help="for the hallucination rate")
+    parser.add_argument("--encoder", help="for the similarity in meaning")
     parser.add_argument("--order", action="store_true", help="the word order has been measured")
     parser.add_argument("--online", action="store_true", help="there are online references")
     parser.add_argument("--smoke", action="store_true", help="the models are those of the smoke profile")
@@ -163,7 +185,8 @@ def main() -> None:
     for path in (given.study / name / "warnings" for name in dict.fromkeys(["dev", given.split])):
         notes += path.read_text().splitlines() if path.exists() else []
     lines += (f"\n**{note}**" for note in notes)
-    lines += *quality_tables(points, given.study, given.online), *latency_table(points)
+    lines += "", INTERVALS, *quality_tables(points, given.study, given.online)
+    lines += *adequacy_tables(points, given.aligner, given.encoder), *latency_tables(points)
     if given.order:
         lines += by_k("Tau of the output against the source", points, lambda p: f"{p.mean('tau', '.tau'):.3f}")
         lines += corpus_table(points, given.study)

@@ -27,12 +27,13 @@ _FORMS = {
     "ADDED": (RATIO, "a number above 0 like 0.5, or all, or replace"),
     "CANDIDATES": (f"({WHOLE})?", "digits alone, or nothing for all"),
     "MEASURED": (f"({WHOLE})?", "digits alone, or nothing for all"),
+    "LENGTH": (r"([01](\.[0-9]+)?)?", "a length ratio like 1 or 0.95, or nothing to leave the length alone"),
     "REFINER_CORPUS": ("(distil)?", "distil, or nothing for the original"),
 } | dict.fromkeys(_SWITCHES, ("(yes|no)?", "yes or no"))
 # The other variables change no file's content, or only choose which files are made.
 _RECORDED = (
     "SWAP TEACHER BASELINE REFINER REFINER_CORPUS STUDENT FINE_TUNE ONE_MODEL ONE_K KS CANDIDATES ADDED PRECISION "
-    "NO_PIN REFINE SCORER FILTER MEASURED PRETRAINED"
+    "NO_PIN REFINE SCORER FILTER MEASURED PRETRAINED LENGTH"
 )
 
 

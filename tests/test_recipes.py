@@ -9,8 +9,10 @@ import subprocess
 import time
 from collections import Counter
 from pathlib import Path
+from statistics import fmean, stdev
 
 import pytest
+import scipy.stats
 from sacrebleu import BLEU
 from sample import sample
 from support import ENVIRONMENT, FIXTURES, ROOT, shared, shell
@@ -91,8 +93,9 @@ def test_mixing_repeats_or_thins_the_usable_pairs(tmp_path):
 def test_new_pairs_replace_those_with_their_source(make, tmp_path):
     (tmp_path / "original").write_text("b c\told\nb\told\né\told\na\told\nb\tother\n")
     (tmp_path / "new").write_text("é\tnew\t\tmr:ref=old\nb\tnew\na\tnew\t\tmr:skip=a:b\n")
-    rows = shell(f"{RECIPES}/mix-in replace original new", cwd=tmp_path).rows
-    assert sorted(rows) == [["a", "old"], ["b", "new"], ["b c", "old"], ["é", "new"]]
+    (tmp_path / "drafts").write_text("é\tdraft\nb\tdraft\na\tdraft\n")
+    rows = shell(f"{RECIPES}/mix-in replace original new drafts", cwd=tmp_path).rows
+    assert sorted(rows) == [["b", "new"], ["b c", "old"], ["é", "new"]]
     assert "in a file" in shell(f"{RECIPES}/mix-in replace original <(cat new)", status=2, cwd=tmp_path).messages[-1]
     plan = make("--dry-run SYSTEMS=phrase+mix-replace").out.split("\n")
     (student,) = (line for line in plan if "mr-waitk-train" in line and "mix-replace" in line)
@@ -128,11 +131,41 @@ def test_the_report_compares_means_over_seeds(pairs, tmp_path):
     command = f"{RECIPES}/run-python report.py . test offline/4 offline+seed-2/4 align/4 --online --smoke"
     report = shell(f"{command}; cat test/results.md", cwd=tmp_path).out
     assert "**These scores mean nothing." in report and "**Warning: an overlap.**" in report
-    bleu, _, length, online, _ = (row for row in report.split("\n") if "| `align`" in row)
-    gain = scores["align"] - (scores["offline"] + scores["offline+seed-2"]) / 2
-    assert bleu.startswith(f"| `align` | 1 | {scores['align']:.1f}, {gain:+.1f} (+")
-    assert length.endswith(", 100.0 |")
-    assert online.endswith(f"; {scores['align', 'online'] - scores['align']:+.1f} |")
+    bleu, _, length, online, *_ = (row for row in report.split("\n") if "| `align`" in row)
+    seeds = scores["offline"], scores["offline+seed-2"]
+    assert bleu.startswith(f"| `align` | 1 | {scores['align']:.1f}, {scores['align'] - fmean(seeds):+.1f} ± ")
+    # With one degree of freedom, the seeds' part of the interval dwarfs that of the sentences.
+    margin = scipy.stats.t.ppf(0.975, 1) * stdev(seeds) * (1 + 1 / 2) ** 0.5
+    assert float(bleu.split()[-2]) == pytest.approx(margin, rel=0.01)
+    assert float(length.split()[-2]) == pytest.approx(
+        json.loads((tmp_path / "align/4/test.json").read_text())["length_ratio"], abs=0.001
+    )
+    assert online.startswith(f"| `align` | 1 | {scores['align', 'online']:.1f}, ")
+
+
+def test_the_length_is_tuned_on_the_dev_set(tmp_path):
+    shell(f"sed -n 1,60p {FIXTURES}/format1.tsv | cut -f1,2 >dev", cwd=tmp_path)
+    options = f"--model {FIXTURES}/format1.waitk -k 3"
+
+    def ratio(bias):
+        command = f"mr-translate {options} --length-bias {bias} dev | mr-score --json"
+        return json.loads(shell(command, cwd=tmp_path).out)["length_ratio"]
+
+    wanted = ratio(0) + 0.1
+    bias = float(shell(f"{RECIPES}/run-python tune_length.py dev {wanted} {options}", cwd=tmp_path).out)
+    assert bias > 0 and ratio(bias) == pytest.approx(wanted, abs=0.03)
+
+
+def test_the_papers_system_has_the_papers_options(make):
+    plan = make("--dry-run SYSTEMS='teacher align+paper offline+adaptive' LENGTH=1 KS=4").out.split("\n")
+    (refiner,) = (line for line in plan if "mr-nat-train" in line)
+    assert "--noise fairseq --portable" in refiner and refiner.endswith("/distil/pairs.tsv")
+    assert any("--allow-content-changes --prefix fixed,free --nat out/paper-refiner" in line for line in plan)
+    assert any("--model bert-base-multilingual-cased" in line and "in-shards" in line for line in plan)
+    offline, teacher, _, adaptive = (line for line in plan if line.startswith("mr-translate"))
+    assert "--length-bias" in offline and "--policy" not in offline
+    assert "--beam 5" in teacher and "--length-bias" not in teacher
+    assert "--policy adaptive --length-bias $(<out/systems/offline+adaptive/4/length-bias)" in adaptive
 
 
 def test_the_report_has_sacrebleus_scores_on_raw_japanese(make, pairs, tmp_path):

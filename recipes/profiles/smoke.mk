@@ -1,5 +1,5 @@
 # Every stage once, in minutes. Its models are too small for their scores to mean anything.
-SYSTEMS = full pseudo phrase align+nat distil+fixed+at-0.25-fixed
+SYSTEMS = full pseudo phrase+mix-replace align+nat distil+fixed+at-0.25-fixed
 KS = 4 8
 ONE_MODEL = 4,8
 ONE_K = 4

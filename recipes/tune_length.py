@@ -1,0 +1,58 @@
+"""The `--length-bias` with which a model's translations of the dev set come nearest to a length ratio."""
+
+import argparse
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from mrtools.decode.translator import Translator, load_model
+from mrtools.measure.quality import Scorer
+from mrtools.models.devices import choose_device
+from mrtools.text.pair import Pair
+
+_NEAR, _MOST_TRIES = 0.004, 9
+_FIRST_STEP, _MOST_BIAS = 1.5, 12
+
+
+def nearest_root(excess: Callable[[float], float]) -> float:
+    """Of a rising function that is slow to compute: step outwards until its sign changes, and then interpolate."""
+    tried = {0.0: excess(0.0)}
+    while len(tried) < _MOST_TRIES and min(map(abs, tried.values())) > _NEAR:
+        low = max((bias for bias in tried if tried[bias] < 0), default=None)
+        high = min((bias for bias in tried if tried[bias] > 0), default=None)
+        if low is None:
+            bias = max(min(2 * min(tried), -_FIRST_STEP), -_MOST_BIAS)
+        elif high is None:
+            bias = min(max(2 * max(tried), _FIRST_STEP), _MOST_BIAS)
+        else:
+            share = tried[low] / (tried[low] - tried[high])
+            bias = round(low + (high - low) * min(max(share, 0.3), 0.7), 2)  # the function is far from straight
+        if bias in tried:
+            break
+        tried[bias] = excess(bias)
+    return min(tried, key=lambda bias: abs(tried[bias]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dev", type=Path)
+    parser.add_argument("ratio", type=float)
+    parser.add_argument("--model", type=Path, required=True)
+    parser.add_argument("-k", type=int, required=True)
+    parser.add_argument("--policy", default="wait-k")
+    given = parser.parse_args()
+    rows = [line.split("\t") for line in given.dev.read_text(encoding="utf-8").split("\n")[:-1]]
+    pairs = [Pair(row[0], row[1]) for row in rows if len(row) > 1]
+    model = load_model(given.model, choose_device(), ("waitk",), "float32")
+    translator, scorer = Translator(model, given.k, policy=given.policy), Scorer([pair.target for pair in pairs])
+
+    def excess(bias: float) -> float:
+        translations = [pair.target for pair in replace(translator, length_bias=bias).translate_pairs(pairs)]
+        written, wanted = scorer.statistics(translations, "bleu")[:, :2].sum(axis=0)
+        return float(written / wanted - given.ratio)
+
+    print(f"{nearest_root(excess):g}")
+
+
+if __name__ == "__main__":
+    main()
