@@ -50,7 +50,7 @@ class Variables(dict[str, str]):
             if re.search(r"[\x00-\x1f\x7f-\x9f]", value):
                 raise Refusal(f"{name} has a control character in it: {value!r}")
         if not os.path.isfile(f"{RECIPES}/profiles/{given['PROFILE']}.mk"):
-            raise Refusal(f"no such PROFILE: {given['PROFILE']}; choose smoke, cpu or paper")
+            raise Refusal(f"no such PROFILE: {given['PROFILE']}; choose smoke, cpu, gpu or paper")
         for name, (form, advice) in _FORMS.items():
             if not re.fullmatch(form, self[name]):
                 raise self.refusal(name, f"give {advice}")

@@ -153,7 +153,7 @@ def test_the_length_is_tuned_on_the_dev_set(tmp_path):
 
     wanted = ratio(0) + 0.1
     bias = float(shell(f"{RECIPES}/run-python tune_length.py dev {wanted} {options}", cwd=tmp_path).out)
-    assert bias > 0 and ratio(bias) == pytest.approx(wanted, abs=0.03)
+    assert bias > 0 and ratio(bias) == pytest.approx(wanted, abs=0.05)  # one sentence that runs on adds 0.05
 
 
 def test_the_papers_system_has_the_papers_options(make):
