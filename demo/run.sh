@@ -24,7 +24,9 @@ paste -- "$SRC" "$TGT" | mr-align | mr-chunk | mr-reorder >$out/partial.tsv
 mv $out/partial.tsv $out/monotonic.tsv
 
 printf '\nWhole phrases move and no word is changed, so the results are drafts, rough at the seams.\n'
-mr-cut --raw source,ref,target $out/monotonic.tsv 2>/dev/null | LC_ALL=C awk -F'\t' '
+echo "These are the first that pass the filter's test of fluency; it drops those that are tangled."
+sed -n 1,2000p $out/monotonic.tsv | mr-filter-bertscore --no-bertscore --min-fluency 0.8 2>/dev/null |
+    mr-cut --raw source,ref,target 2>/dev/null | LC_ALL=C awk -F'\t' '
     $2 != "" && $2 != $3 && shown++ < 5 {
         gsub(/[\001-\010\013-\037\177]/, "?")  # the corpus must not drive the terminal
         printf "\nsource  %s\nbefore  %s\nafter   %s\n", $1, $2, $3

@@ -14,7 +14,7 @@ from mrtools.stream.column import Bytes, Ints
 from mrtools.text.nesting import CLAUSE, EMBEDDED, INSIDE, MODIFIER, OPENING, PAUSE, SENTENCE
 
 MOST_WORDS = 64  # searched at once, since the time grows with their fourth power
-GUESS, CROSSING = 100, 2  # the cost of a guessed word, and of two words that are against the source's order
+GUESS, CROSSING = 100, 3  # the cost of a guessed word, and of two words that are against the source's order
 _STRAY_ARGUMENT, _STRAY_MODIFIER, _CROSSED_BRANCHES = 2, 3, 4  # the prices of tangles, in exchanges
 NEVER = 1 << 29
 MOST_BREAK_COST = NEVER // (64 * MOST_WORDS)  # no sum overflows, and no exchange pays at such a cost
@@ -38,6 +38,7 @@ class Chart(NamedTuple):
     depths: Ints  # at each edge
     flags: Ints  # of each phrase; after the last, whether a pause follows
     least_depth: Ints  # [i, j]: of the edges between i and j
+    first_need: Ints  # [i, j]: the first source word that the phrases between those edges need
     against: Ints  # [i, j]: among the words before edge i and those before edge j, pairs against less pairs in order
     costs: NDArray[np.int32]  # for each run, for whether a pause follows it, and for each position
     waiting: Ints  # a stack of runs, for reading the result
@@ -47,8 +48,8 @@ def new_chart() -> Chart:
     size = MOST_WORDS + 1
     costs = np.empty(2 * size * size * MOST_WORDS, np.int32)
     edges, depths, flags = np.empty((3, size), np.int64)
-    least_depth, against = np.empty((2, size, size), np.int64)
-    return Chart(edges, depths, flags, least_depth, against, costs, np.empty((size, 3), np.int64))
+    least_depth, first_need, against = np.empty((3, size, size), np.int64)
+    return Chart(edges, depths, flags, least_depth, first_need, against, costs, np.empty((size, 3), np.int64))
 
 
 @helper
@@ -95,13 +96,16 @@ def _compare_phrases(draft: Draft, chart: Chart, count: int) -> None:
         against[0, i] = 0
     for i in range(count):
         against[i + 1, 0] = pairs = 0
-        least = INSIDE
+        least, first = INSIDE, NEVER
         for j in range(count):
             if j > i:
                 for left in range(edges[i], edges[i + 1]):
                     for right in range(edges[j], edges[j + 1]):
                         pairs += np.sign(need[left] - need[right]) * (min(need[left], need[right]) >= 0)
                 least = min(least, chart.depths[j])
+            for word in range(edges[j], edges[j + 1] if j >= i else 0):
+                first = min(first, need[word]) if need[word] >= 0 else first
+            chart.first_need[i, j + 1] = first
             against[i + 1, j + 1], chart.least_depth[i, j + 1] = against[i, j + 1] + pairs, least
 
 
@@ -132,8 +136,10 @@ def _tangles(chart: Chart, count: int, i: int, k: int, j: int, at_pause: int, le
     flags, depths = chart.flags, chart.depths
     first_modifies, second_modifies = flags[k - 1] & MODIFIER > 0, flags[j - 1] & MODIFIER > 0
     price = _STRAY_MODIFIER * (second_modifies + (first_modifies and not at_pause))
+    price += _STRAY_MODIFIER * (first_modifies and chart.least_depth[i, k] < depths[k])  # others part it from its noun
     follows_embedded = flags[j - 1] & EMBEDDED > 0 and not (second_modifies or at_pause)
     price += _STRAY_ARGUMENT * (follows_embedded + (leaves_constituent and not first_modifies))
+    price += _STRAY_ARGUMENT * (chart.first_need[i, k] < chart.first_need[k, j])  # as when a verb passes its subject
     outermost = min(depths[k], chart.least_depth[i, k])
     leaves_dependents = depths[i] > outermost
     splits_clause = outermost == CLAUSE and max(depths[k], depths[j]) > CLAUSE

@@ -156,7 +156,7 @@ def test_moves_lessen_crossings_and_are_fewer_at_a_higher_cost():
                 moved = {(s, order.index(t)) for s, t in links}
                 assert crossings(moved) < crossings(links)
                 spared = guesses(links, 2, Fraction(3, 2)) - guesses(moved, 2, Fraction(3, 2))
-                assert spared + (crossings(links) - crossings(moved)) / 50 > cost / 2
+                assert spared + (crossings(links) - crossings(moved)) * 0.03 > cost / 2
                 counts[-1] += 1
     assert counts[0] > counts[1] > counts[2] == 0
     assert {len(tag(row, "chunks").split()) for row in rows_of(chunked(text, Phrase(100)))} == {1}
@@ -173,7 +173,9 @@ def exchanges(phrases, need, at_pause):
     for cut in range(1, len(phrases)):
         left, right = phrases[:cut], phrases[cut:]
         allowed = uncrossed(left, right) > 0 and uncrossed(left[:1], right) >= 0
-        for first, second, breaks in [(left, right, 0), *[(right, left, 2 - at_pause)] * allowed]:
+        passes_earlier = min(need[word] for word in sum(left, ())) < min(need[word] for word in sum(right, ()))
+        exchanged = right, left, 2 - at_pause + 4 * passes_earlier
+        for first, second, breaks in [(left, right, 0), *[exchanged] * allowed]:
             for (a, of_a), (b, of_b) in product(exchanges(first, need, False), exchanges(second, need, at_pause)):
                 yield a + b, of_a + of_b + breaks
 
@@ -192,7 +194,7 @@ def test_the_order_is_the_cheapest_of_all():
         costs = {}
         for order, breaks in exchanges(phrases, need, True):
             links = [(need[word], at) for at, word in enumerate(order)]
-            cost = guesses(links, 2, 1) + Fraction(crossings(links), 50) + Fraction(breaks, 4)
+            cost = guesses(links, 2, 1) + Fraction(3 * crossings(links), 100) + Fraction(breaks, 4)
             costs[order] = min(cost, costs.get(order, cost))
         if guesses([(s, t) for t, s in enumerate(need)], 2, 1):
             assert costs[tuple(order_of(row))] == min(costs.values())
