@@ -116,7 +116,8 @@ class Toy:
 
     def path(self, kind):
         if not (self.folder / "models" / kind).exists():
-            self.shell(f"mr-{kind}-train --size tiny <train.tsv")
+            once = "--validate-every 600" * (kind == "waitk")  # on so few pairs, an early step may win by chance
+            self.shell(f"mr-{kind}-train --size tiny {once} <train.tsv")
         return self.folder / "models" / kind
 
     def model(self, kind):

@@ -216,7 +216,7 @@ def test_two_files_from_windows_equal_one_of_pairs(make, tmp_path):
         ("KS=5", "must have each of KS=5"),
         ("OUT=.", "a folder of its own"),
         ("SPLT=dev", "no such variable: SPLT"),
-        ("PROFILE=gpu", "no such PROFILE"),
+        ("PROFILE=tpu", "no such PROFILE"),
     ],
 )
 def test_bad_input_is_named_and_nothing_counts_as_built(make, tmp_path, arguments, expected):

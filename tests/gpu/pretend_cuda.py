@@ -261,6 +261,7 @@ def _main(words, machine, folder, cwd, environment):
     os.environ.update(environment, OMP_NUM_THREADS="1")
     torch.set_num_threads(1)
     command = import_module(f"mrtools.cli.{words[0].removeprefix('mr-').replace('-', '_')}").main
+    import_module("mrtools.train.orthogonal").has_bf16 = lambda device: True  # one algorithm on both devices
     if machine:
         pretend(machine)
     command.main(words[1:], words[0], standalone_mode=False)

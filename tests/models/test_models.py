@@ -117,7 +117,8 @@ def test_attention_for_decoding_equals_torchs(queries, slots, channels, monkeypa
 
 
 @pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="the oldest torch has no Muon to compare with")
-def test_the_optimiser_follows_torchs_muon_and_adam():
+def test_the_optimiser_follows_torchs_muon_and_adam(monkeypatch):
+    monkeypatch.setattr("mrtools.train.orthogonal.has_bf16", lambda device: True)  # torch's has no other way
     network = network_of(Stack(2, 2, 32))
     ours, named = optimiser.Optimiser(network), dict(network.named_parameters())
     before = {name: weight.detach().clone() for name, weight in named.items()}
