@@ -26,8 +26,10 @@ build/sample/train.tsv: | $(READY)
 	.venv/bin/python demo/sample.py 3200 | awk -v to=$(@D)/ '{ print >(to (NR <= 100 ? "dev.tsv" : NR <= 200 ? "test.tsv" : "rest")) }'
 	mv $(@D)/rest $@
 
-soak: $(READY)
+soak: demo
 	.venv/bin/python -m pytest --numprocesses auto --maxprocesses 4 -m soak
+	NUMBA_BOUNDSCHECK=1 .venv/bin/python -m pytest tests/align/test_align_model.py tests/measure/test_order.py \
+	    tests/models/test_models.py::test_attention_for_decoding_equals_torchs
 	NUMBA_BOUNDSCHECK=1 FUZZ_SECONDS=600 .venv/bin/python -m pytest --numprocesses 4 -rP tests/stream/test_fuzz.py
 	$(MAKE) oldest
 

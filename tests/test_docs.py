@@ -36,6 +36,7 @@ def test_the_readme_shows_real_output(run):
     check_console("README.md", run)
 
 
+@pytest.mark.soak
 def test_the_tutorial(run, tmp_path):
     run(f"CHECKOUT={ROOT}\n" + "".join(blocks("docs/tutorial.md", "sh")))
     rows = [line.split(" | ") for line in (tmp_path / "study/test/results.md").read_text().split("\n") if "`" in line]

@@ -1,4 +1,4 @@
-"""The recipes' plumbing. The tutorial's test runs a whole study."""
+"""The recipes' plumbing. The tutorial's test, in `make soak`, runs a whole study."""
 
 import json
 import os
@@ -45,6 +45,7 @@ def make(pairs, tmp_path):
 
 
 @needs_parallel
+@pytest.mark.soak
 def test_shards_under_gnu_parallel_equal_one_run(make, tmp_path):
     make("SYSTEMS='align optimal' CANDIDATES= corpora")
     make(f"SYSTEMS='align optimal' CANDIDATES= corpora -j 2 OUT=many SHARDS=3 LAUNCH='{PARALLEL}'")
@@ -281,6 +282,7 @@ def checkout(tmp_path_factory):
     return folder
 
 
+@pytest.mark.soak
 def test_the_names_of_inputs_and_of_the_checkout_are_text(make, checkout, tmp_path):
     names = [name for name in ODD_NAMES if "\t" not in name]
     odd_make = f"make -f {shlex.quote(str(checkout))}/recipes/Makefile"
@@ -367,6 +369,7 @@ def test_text_stays_as_it_is_written(make, tmp_path):
 
 
 @pytest.mark.parametrize("common", [4, 5])
+@pytest.mark.soak
 def test_overlap_with_the_training_set_is_a_warning_from_five_percent(make, tmp_path, common):
     lines = list(dict.fromkeys(sample(600).splitlines(keepends=True)))
     (tmp_path / "train").write_text("".join(lines[100 - common :] * 2))
@@ -380,6 +383,7 @@ def test_overlap_with_the_training_set_is_a_warning_from_five_percent(make, tmp_
 
 
 @pytest.mark.parametrize("variable", ["DEV", "TEST"])
+@pytest.mark.soak
 def test_a_swapped_set_stops_the_study_before_training_and_may_be_corrected(make, tmp_path, variable):
     shell("cut -f1 pairs.tsv >en; cut -f2 pairs.tsv >ja", cwd=tmp_path)
     messages = make(f"-j 2 SYSTEMS= ENCODER= {variable}='ja en'", status=2).messages
@@ -477,6 +481,7 @@ def test_no_pin_reaches_both_commands(make):
     assert [stage.split()[0] for stage in line.split(" | ") if "--no-pin" in stage] == ["mr-chunk", "mr-reorder"]
 
 
+@pytest.mark.soak
 def test_a_killed_make_goes_on_where_it_was(make, tmp_path):
     settings = "TEACHER='--size tiny --steps 90 --batch-tokens 200 --validate-every 30' DEV=dev out/teacher/config.json"
     shell("head -n 5 pairs.tsv | sed 's/^/and /' >dev", cwd=tmp_path)  # not in the corpus, or the trainer warns
