@@ -28,8 +28,8 @@ build/sample/train.tsv: | $(READY)
 
 soak: demo
 	.venv/bin/python -m pytest --numprocesses auto --maxprocesses 4 -m soak
-	NUMBA_BOUNDSCHECK=1 .venv/bin/python -m pytest tests/align/test_align_model.py tests/measure/test_order.py \
-	    tests/models/test_models.py::test_attention_for_decoding_equals_torchs
+	NUMBA_BOUNDSCHECK=1 .venv/bin/python -m pytest tests/chunk tests/stream/test_properties.py tests/align/test_align_model.py \
+	    tests/measure/test_order.py tests/models/test_models.py::test_attention_for_decoding_equals_torchs
 	NUMBA_BOUNDSCHECK=1 FUZZ_SECONDS=600 .venv/bin/python -m pytest --numprocesses 4 -rP tests/stream/test_fuzz.py
 	$(MAKE) oldest
 

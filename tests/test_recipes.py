@@ -335,6 +335,7 @@ def test_an_odd_name_in_make_study_works_or_is_refused_and_runs_nothing(checkout
     ],
 )
 @pytest.mark.parametrize("begun", [False, True])
+@pytest.mark.soak
 def test_a_file_of_the_users_in_out_is_not_overwritten(make, tmp_path, mine, begun):
     if begun:
         make("out/test/pairs.tsv")
@@ -392,6 +393,7 @@ def test_a_swapped_set_stops_the_study_before_training_and_may_be_corrected(make
     make(f"{variable}='en ja' out/{variable.lower()}/warnings")
 
 
+@pytest.mark.soak
 def test_the_makefile_to_copy_trains_and_compares_one_system(tmp_path, tiny_bert):
     rows = [line.split("\t") for line in sample(440).splitlines()]
     for name, own in ("train", rows[40:]), ("dev", rows[:20]), ("test", rows[20:40]):
