@@ -23,7 +23,8 @@ from estimates import (
     seed_margin,
 )
 
-from mrtools.measure.adequacy import load_judges
+from mrtools.errors import DataError
+from mrtools.measure.adequacy import judge_system, load_judges
 from mrtools.measure.quality import Scorer
 from mrtools.measure.system import System, read_references
 from mrtools.show import curves
@@ -111,20 +112,28 @@ def quality_tables(points: list[Point], study: Path, online: bool) -> Iterator[s
         scores = measured(points, by_quality(scorer, name.lower()))
         yield from gain_table(name, scores)
         yield from gain_table(f"{name}, against `offline` at the same LAAL", scores, by_laal=True) if has_curve else ()
+        yield from online_tables(name, scores, study) if online else ()
     if repeated := [point for point in points if len(point.folders) > 1]:
         yield from by_k("BLEU of each seed", repeated, lambda p: ", ".join(f"{b:.1f}" for b in p.each("bleu")))
     yield from by_k("Length over the references'", points, lambda point: f"{point.mean('length_ratio'):.3f}")
-    if online:
-        scorer = Scorer(read_targets(study / "online/pairs.tsv"))
-        for name in "BLEU", "chrF":
-            yield from gain_table(
-                f"{name} on the online references", measured(points, by_quality(scorer, name.lower()))
-            )
+
+
+def online_tables(name: str, offline: dict[Point, Scores], study: Path) -> Iterator[str]:
+    """The second is the paper's Figure 6."""
+    online = measured(list(offline), by_quality(Scorer(read_targets(study / "online/pairs.tsv")), name.lower()))
+    yield from gain_table(f"{name} on the online references", online)
+    gaps = {point: online[point] - offline[point] for point in offline}
+    yield from gain_table(f"{name} on the online references, less that on the offline ones", gaps)
 
 
 def adequacy_tables(points: list[Point], aligner: Path | None, encoder: str | None) -> Iterator[str]:
     for key, judge in load_judges(aligner, encoder, None, None).items():
-        yield from gain_table(JUDGED[key], measured(points, by_judge(judge)))
+        try:
+            judge_system(judge, points[0].outputs[0])
+        except DataError as unsuitable:  # which must not cost a study its other tables
+            yield f"\n### {JUDGED[key]}\n\nNot measured: {unsuitable}"
+        else:
+            yield from gain_table(JUDGED[key], measured(points, by_judge(judge)))
 
 
 def latency_tables(points: list[Point]) -> Iterator[str]:

@@ -132,7 +132,7 @@ def test_the_report_compares_means_over_seeds(pairs, tmp_path):
     command = f"{RECIPES}/run-python report.py . test offline/4 offline+seed-2/4 align/4 --online --smoke"
     report = shell(f"{command}; cat test/results.md", cwd=tmp_path).out
     assert "**These scores mean nothing." in report and "**Warning: an overlap.**" in report
-    bleu, _, length, online, *_ = (row for row in report.split("\n") if "| `align`" in row)
+    bleu, online, gap, *_, length, _, _, _ = (row for row in report.split("\n") if "| `align`" in row)
     seeds = scores["offline"], scores["offline+seed-2"]
     assert bleu.startswith(f"| `align` | 1 | {scores['align']:.1f}, {scores['align'] - fmean(seeds):+.1f} ± ")
     # With one degree of freedom, the seeds' part of the interval dwarfs that of the sentences.
@@ -142,6 +142,20 @@ def test_the_report_compares_means_over_seeds(pairs, tmp_path):
         json.loads((tmp_path / "align/4/test.json").read_text())["length_ratio"], abs=0.001
     )
     assert online.startswith(f"| `align` | 1 | {scores['align', 'online']:.1f}, ")
+    assert gap.startswith(f"| `align` | 1 | {scores['align', 'online'] - scores['align']:.1f}, ")
+
+
+def test_the_report_leaves_out_a_judge_that_does_not_know_the_languages(pairs, tmp_path):
+    rows = [line.split("\t") for line in pairs.splitlines()]
+    (tmp_path / "unrelated").write_text("".join(f"{source}\t{source.upper()}\n" for source, _ in rows))
+    stream = "".join(f"{source}\t{target}\t\tmr:ref={target}\n" for source, target in rows[:100])
+    script = f"""
+        mkdir -p offline/4 test; tee offline/4/test.tsv | mr-score --json >offline/4/test.json
+        mr-align --save aligner unrelated >/dev/null
+        {RECIPES}/run-python report.py . test offline/4 --aligner aligner; cat test/results.md
+    """
+    report = shell(script, stream, cwd=tmp_path).out
+    assert "| `offline` | 1 | 100.0 |" in report and "Not measured: aligner: prefers a source's own" in report
 
 
 def test_the_length_is_tuned_on_the_dev_set(tmp_path):

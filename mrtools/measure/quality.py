@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -118,9 +117,6 @@ class Scorer:
 
     def score(self, statistics: Ints, metric: str) -> float:
         return round(self.metrics[metric]._compute_score_from_stats(statistics.sum(axis=0).tolist()).score, 9)
-
-    def resample(self, statistics: Ints, metric: str) -> NDArray[np.float64]:
-        return resample(statistics, partial(self.score, metric=metric))
 
     def signature(self, metric: str) -> str:
         """Known once something has been scored."""
