@@ -16,8 +16,7 @@ PYTHON, IN_SHARDS, MIX_IN, EVENLY = (
     quote(str(RECIPES / name)) for name in ("run-python", "in-shards", "mix-in", "evenly.awk")
 )
 RAW = "mr-cut --raw source,target"
-PAPER_SCORER = "mr-filter-bertscore --score-only --model bert-base-multilingual-cased"
-PAPER_FILTER = "--allow-repeats --allow-content-changes --mean-of-all --min-fluency 0 --all-variants"
+PAPER = dict(re.findall(r"(?m)^(\w+) = (.*)", (RECIPES / "profiles/paper.mk").read_text()))
 
 
 def evenly(wanted: str, path: str) -> str:
@@ -146,21 +145,23 @@ class Study:
             folder, needs = f"{folder}-{alpha}-{k}", [*needs, model]
         return self.sharded(pairs, folder, f"{command} {self.precision}", *needs)
 
+    def scored(self, pairs: str) -> str:
+        return self.sharded(pairs, "scored", f"{self.scorer} {self.precision}", "SCORER", "PRECISION")
+
     def kept(self, pairs: str, prefix: str = "", options: str = "") -> str:
-        scored = self.sharded(pairs, "scored", f"{self.scorer} {self.precision}", "SCORER", "PRECISION")
+        scored = self.scored(pairs)
         if not prefix:
             return self.rules.save(below(scored, "kept"), [scored, "FILTER"], f"{self.filter}{options} {scored}")
         command = rf"awk '/\tmr:variant=([^\t]*,)?{prefix}(\t|$)/' {scored} | {self.filter}"
         return self.rules.save(below(scored, f"kept-{prefix}"), [scored, "FILTER"], command)
 
     def as_in_the_paper(self, pairs: str) -> str:
-        """Refined and filtered, whatever the profile's options for that are."""
+        """Refined and filtered by the options of paper.mk. The paper names no encoder, so SCORER's is used."""
         distilled = self.distilled(self.capped(self.train))
         refiner = self.levenshtein("paper-refiner", distilled, "--noise fairseq --portable")
-        command = f"mr-refine --allow-content-changes --prefix fixed,free --nat {dirname(refiner)} {self.precision}"
-        refined = self.sharded(pairs, "paper", command, refiner, "PRECISION")
-        scored = self.sharded(refined, "mbert", f"{PAPER_SCORER} {self.precision}", "PRECISION")
-        return self.rules.save(below(scored, "kept"), [scored], f"mr-filter-bertscore {PAPER_FILTER} {scored}")
+        command = f"mr-refine {PAPER['REFINE']} --prefix fixed,free --nat {dirname(refiner)} {self.precision}"
+        scored = self.scored(self.sharded(pairs, "paper", command, refiner, "PRECISION"))
+        return self.rules.save(below(scored, "kept"), [scored], f"mr-filter-bertscore {PAPER['FILTER']} {scored}")
 
     def mixed(self, pairs: str, ratio: str, origin: str, drafts: str) -> str:
         """`pairs` are what is left of `drafts`, which were made from `origin`."""
@@ -296,8 +297,6 @@ class Study:
         trials = {"ENCODER": f"{self.encoder} </dev/null", "FILTER": rf"{self.filter} <<<$'{line}\tmr:bertscore=1'"}
         if any(target.endswith("/scored/pairs.tsv") for target in needed):
             trials["SCORER"] = f"{self.scorer} <<<$'{line}'"
-        if any(target.endswith("/mbert/pairs.tsv") for target in needed):
-            trials["PRECISION"] = f"{PAPER_SCORER} <<<$'{line}'"
         if self.pretrained:
             trials["PRETRAINED"] = f"{self.pretrained} <<<a"
         new = [record for record in self.rules.records if not os.path.exists(record)]

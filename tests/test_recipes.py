@@ -176,7 +176,7 @@ def test_the_papers_system_has_the_papers_options(make):
     (refiner,) = (line for line in plan if "mr-nat-train" in line)
     assert "--noise fairseq --portable" in refiner and refiner.endswith("/distil/pairs.tsv")
     assert any("--allow-content-changes --prefix fixed,free --nat out/paper-refiner" in line for line in plan)
-    assert any("--model bert-base-multilingual-cased" in line and "in-shards" in line for line in plan)
+    assert any("--mean-of-all --min-fluency 0 --all-variants out/" in line for line in plan)
     offline, teacher, _, adaptive = (line for line in plan if line.startswith("mr-translate"))
     assert "--length-bias" in offline and "--policy" not in offline
     assert "--beam 5" in teacher and "--length-bias" not in teacher
