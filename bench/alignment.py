@@ -132,7 +132,7 @@ def raw(data: Path) -> None:
 def scale(data: Path) -> None:
     table("`mr-align` on large corpora", "pairs", "seconds", "µs a pair", "MB")
     run(f"mr-tokenize {quote(str(data / 'enja-kyoto/train.tsv.gz'))} >kyoto.tsv")
-    for pairs in 500_000, 1_000_000, 2_000_000, 4_000_000:
+    for pairs in 500_000, 1_000_000, 2_000_000:
         run(f"python {quote(str(HERE / 'enlarge.py'))} kyoto.tsv {pairs} >large.tsv")
         ours = run("mr-align large.tsv >/dev/null")
         row([f"{pairs:,}", f"{ours.seconds:.0f}", f"{ours.seconds / pairs * 1e6:.0f}", f"{ours.megabytes:.0f}"])

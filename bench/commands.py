@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 from collections.abc import Callable
-from contextlib import chdir
 from pathlib import Path
 from shlex import quote
 from typing import NamedTuple
@@ -12,8 +11,9 @@ from typing import NamedTuple
 from alignment import find_peers, prepare
 from diagnostics import ENCODER
 from harness import HERE, median, output, row, run, table
-from refinement import PAPER_CHUNKS, trained
+from refinement import trained
 
+SIMILARITY = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 ONLY = os.environ.get("ONLY", "")  # a pattern for the commands to time
 Baseline = Callable[
     ["Case"], tuple[str, float, bool] | None
@@ -93,7 +93,6 @@ def write_texts(data: Path) -> None:
         "raw-de": f"gzip -dc {corpus('ende-multi30k')}",
         "raw-ko": f"gzip -dc {corpus('enko-pydocs')}",
         "raw-zh": f"cat {quote(str(data))}/online-refs/*.tsv {quote(str(data / 'ntrex/enzh.tsv'))}",
-        "short-ja": f"gzip -dc {corpus('enja-tanaka')}",
         "zh": f"gzip -dc {corpus('enzh-coursera')}",
         "zh-growing": f"{enlarge} zh 200000",
         "long-zh": "head -n 40000 zh | cut -f1 | paste -d ' ' - - - - - - - - >left; "
@@ -144,8 +143,10 @@ def corpus_commands(data: Path) -> None:
         Case("mr-filter-bertscore in", "scored zh", 2000, cut),
         Case("mr-filter-bertscore --no-bertscore in", "reordered zh", 2000, cut),
         Case("mr-export --format jsonl in", "reordered zh", 10_000, cut),
+        Case("mr-export --format text in", "reordered zh", 20_000, cut),
         Case("mr-export --format chat in", "reordered zh", 10_000, cut),
         Case("mr-import --from jsonl in", "records zh", 10_000, cut),
+        Case("mr-import --from tsv in", "raw ja", 20_000, cut),
         Case("mr-tau in", "reordered zh", many, cut),
         Case("mr-tau --each in", "reordered zh", many, cut),
         Case("mr-seqrep in", "reordered zh", many, cut),
@@ -153,6 +154,7 @@ def corpus_commands(data: Path) -> None:
         Case("mr-aer in in", "linked zh", 10_000, cut),
         Case("mr-show in", "reordered zh", 100, cut),
         Case("mr-score --ref in in", "raw ko", 1000, peer("sacreBLEU", _SACREBLEU)),
+        Case("mr-score --aligner zh.aligner in", "reordered zh", 1000),
     ]
     measure("Commands without a neural model", cases)
 
@@ -162,33 +164,28 @@ _SACREBLEU = "cut -f2 in >text; sacrebleu text -i text -m bleu chrf -tok ko-meca
 
 def neural_commands(data: Path) -> None:
     write_texts(data)
-    models = {}
-    for corpus, kind in ("enko-pydocs", "waitk"), ("enko-pydocs", "nat"), ("enja-tanaka", "nmt"):
-        Path(corpus).mkdir(exist_ok=True)
-        with chdir(corpus):
-            models[kind] = f"{corpus}/{trained(data / corpus, kind)}"
-    run(f"mr-align raw-ko | {PAPER_CHUNKS} >drafts-ko; head -n 1 raw-ko >one")
-    run(f"mr-refine --nat {models['nat']} --prefix fixed,free <(head -n 600 drafts-ko) >refined-ko")
+    models = {kind: trained(data, kind) for kind in ("nmt", "waitk", "nat")}
+    run("mr-align raw-ko | mr-chunk | mr-reorder --changed >drafts-ko; head -n 1 raw-ko >one")
+    run(f"mr-refine --nat {models['nat']} <(head -n 2000 drafts-ko) >refined-ko")
     translate, refine = f"mr-translate --model {models['waitk']}", f"mr-refine --nat {models['nat']}"
     train = "--steps 10 --overwrite --dev one -o timed in"
     cases = [
         Case(f"{translate} -k 4 in", "raw ko", 400, products),
         Case(f"{translate} -k 4 --policy adaptive in", "raw ko", 400, products),
-        Case(f"{translate} -k 4 --precision auto in", "raw ko", 400, products),
         Case(f"{translate} --beam 5 in", "raw ko", 150, products),
-        Case(f"mr-translate --model {models['nmt']} -k 4 in", "short ja, by a full-sentence model", 300, products),
+        Case(f"{translate} --beam 5 --precision int8 in", "raw ko", 150),
+        Case(f"{translate} -k 4 --live in", "raw ko", 30),
+        Case(f"mr-translate --model {models['nmt']} -k 4 in", "raw ko, by a full-sentence model", 300, products),
         Case(f"{refine} in", "drafts ko", 200, products),
         Case(f"{refine} --at {models['waitk']} --alpha 0.25 --prefix fixed,free in", "drafts ko", 100, products),
-        Case(f"{refine} --at {models['waitk']} --alpha 0.25 --prefix fixed,free --precision auto in", "drafts ko", 100),
         Case("mr-filter-bertscore in", "refined ko", 120, products),
-        Case("mr-filter-bertscore --precision auto in", "refined ko", 120, products),
         Case(f"mr-align {ENCODER} in", "raw zh", 60, products),
-        Case(f"mr-align {ENCODER} --precision auto in", "raw zh", 60),
+        Case(f"mr-score --encoder {SIMILARITY} in", "drafts ko", 100),
         Case(f"mr-waitk-train {train}", "raw ja", 20_000),
         Case(f"mr-nmt-train --vocab-size 32000 {train}", "zh growing", 20_000),
         Case(f"mr-nat-train {train}", "raw de", 2900),
     ]
-    measure("Neural commands, with `small` models", cases)
+    measure("Neural commands, with `compact` models", cases)
     for action in f"export {models['nmt']} -o given", "import given/model.pt -o taken":
         seconds, megabytes = run(f"mr-fairseq {action} --overwrite")
         row([f"`mr-fairseq {action.split()[0]}`", "", f"{seconds:.1f} s, {megabytes:,.0f} MB", *[""] * 4])

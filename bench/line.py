@@ -9,7 +9,7 @@ from pathlib import Path
 from shlex import quote
 
 from harness import instruction_sets, row, run, table
-from refinement import PAPER_CHUNKS, RECIPES
+from refinement import PAPER_CHUNKS
 
 PAIRS = int(os.environ.get("LINE_PAIRS", "2000"))  # the old line gets every tenth of them
 DRAFTS = PAIRS // 5
@@ -49,9 +49,10 @@ def line(data: Path) -> None:
 
 
 def _prepare(corpus: str, old: str) -> None:
-    for name in "waitk", "nat":
+    trainers = {"waitk": "mr-waitk-train --steps 900", "nat": "mr-nat-train --init models/waitk --steps 1400"}
+    for name, trainer in trainers.items():
         if not Path("models", name, "config.json").exists():
-            run(f"{old} {RECIPES['enko-pydocs'][name]} {corpus}")
+            run(f"{old} {trainer} {corpus}")
     run(f"mr-align {corpus} | shuf -n {PAIRS} --random-source {corpus} >pairs; sed -n 1~10p pairs >few")
     run(f"mr-chunk pairs | mr-reorder --changed | sed -n 1,{DRAFTS}p >drafts")
 

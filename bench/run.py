@@ -18,18 +18,15 @@ from harness import HERE, run
 from language_model import language_model
 from line import line
 from phrases import phrases
-from refinement import latencies, mending, refinement, refining
+from refinement import mending, refinement, refining
 from simultaneous import live, policies
 from stages import stages
 from translation import decoding, learning, training
 from turns import turns
 
-_PARTS = speed, stages, quality, fit, phrases
-_PARTS += language_model, filters, startup, raw, scale, measures, truth, training, learning, decoding
-_PARTS += adequacy, latencies, mending, refinement, refining, corpus_commands, neural_commands, cores, gpu
-_PARTS += policies, live, turns
-_PARTS += (distilling,)
-_PARTS += (line,)
+_PARTS = speed, stages, quality, fit, phrases, filters, startup, raw, scale, cores, measures, truth
+_PARTS += training, learning, decoding, distilling, policies, live, adequacy, turns, language_model
+_PARTS += line, mending, refinement, refining, corpus_commands, neural_commands, gpu
 PARTS: dict[str, Callable[[Path], None]] = {part.__name__: part for part in _PARTS}
 
 

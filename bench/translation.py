@@ -37,7 +37,7 @@ def prepare(data: Path) -> None:
     """The corpus as train.tsv and dev.tsv, and in our own subwords for fairseq, in `bin`."""
     corpus = quote(str(data / "enja-tanaka"))
     run(f"gzip -dc {corpus}/train.tsv.gz >train.tsv; cat {corpus}/dev.tsv >dev.tsv; head -n 1 dev.tsv >one.tsv")
-    run("mr-nmt-train --steps 1 --dev one.tsv --overwrite -o untrained train.tsv")
+    run("mr-nmt-train --size small --steps 1 --dev one.tsv --overwrite -o untrained train.tsv")
     run("mr-fairseq export untrained --overwrite -o subwords")
     if in_fairseq(":"):
         binarise("train.tsv", "train")
@@ -89,7 +89,7 @@ def training(data: Path) -> None:
         theirs = fairseq_rate(TRANSFORMER, TIMED_STEPS // 4 * 2, limit)[0] if in_fairseq(":") else None
         row(["fairseq, float32", name, f"{theirs:,.0f}" if theirs else "not found"])
         for precision in ["float32"] + ["bfloat16"] * (name == "AVX512"):
-            command = f"{limit} mr-nmt-train --device cpu --batch-tokens 2048 --precision {precision}"
+            command = f"{limit} mr-nmt-train --size small --device cpu --batch-tokens 2048 --precision {precision}"
             ours = our_rate(command, TIMED_STEPS)
             row([f"`mr-nmt-train`, {precision}", name, f"{ours:,.0f}" + (f" ({ours / theirs:.2f}x)" if theirs else "")])
 
@@ -105,7 +105,7 @@ def learning(data: Path) -> None:
         run("mr-fairseq import checkpoints/checkpoint_last.pt --data subwords --overwrite -o theirs")
         goal = json.loads(output("mr-translate --model theirs dev.tsv | mr-score --json"))["bleu"]
         row(["fairseq", f"{steps:,}", f"{theirs.seconds:.0f}", f"{goal:.1f}"])
-    ours = run("mr-nmt-train --device cpu --steps 1000 --dev dev.tsv --overwrite train.tsv")
+    ours = run("mr-nmt-train --size small --device cpu --steps 1000 --dev dev.tsv --overwrite train.tsv")
     log = [
         entry for entry in map(json.loads, Path("models/nmt/log.jsonl").read_text().splitlines()) if "dev_bleu" in entry
     ]
@@ -125,7 +125,7 @@ def learning(data: Path) -> None:
 def export_teacher(data: Path) -> None:
     prepare(data)
     if not Path("models/nmt/config.json").exists():
-        run("mr-nmt-train --steps 300 --dev one.tsv --overwrite train.tsv")
+        run("mr-nmt-train --size small --steps 300 --dev one.tsv --overwrite train.tsv")
     run("mr-fairseq export models/nmt --overwrite -o exported")
 
 
