@@ -104,6 +104,7 @@ def write_texts(data: Path) -> None:
         "chunked-zh": "mr-chunk linked-zh",
         "variants-zh": "mr-chunk --min 2/2,2/3,3/2,3/3 linked-zh",
         "reordered-zh": "mr-reorder chunked-zh",
+        "drafts-zh": "mr-reorder --changed chunked-zh",
         "records-zh": "mr-export --format jsonl reordered-zh",
         "scored-zh": r"""awk '{ print $0 "\tmr:bertscore=0." NR % 10 }' reordered-zh""",
     }.items():
@@ -154,7 +155,7 @@ def corpus_commands(data: Path) -> None:
         Case("mr-aer in in", "linked zh", 10_000, cut),
         Case("mr-show in", "reordered zh", 100, cut),
         Case("mr-score --ref in in", "raw ko", 1000, peer("sacreBLEU", _SACREBLEU)),
-        Case("mr-score --aligner zh.aligner in", "reordered zh", 1000),
+        Case("mr-score --aligner zh.aligner in", "drafts zh", 1000),
     ]
     measure("Commands without a neural model", cases)
 

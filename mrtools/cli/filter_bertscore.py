@@ -9,7 +9,7 @@ from mrtools.cli.pipes import close_with, read_input, write_outputs
 
 USUAL_MODEL, USUAL_LAYER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", 7
 _SELECTING = "least", "least_fluency", "all_variants", "allow_repeats", "allow_content_changes"
-_SCORING = "model", "layer", "least", "score_only", "mean_of_all", "precision", "device", "threads"
+_SCORING = "model", "layer", "least", "score_only", "mean_of_all", "precision", "device"
 
 
 def _least(text: str) -> Fraction:
@@ -109,6 +109,7 @@ def main(
     from mrtools.filter.selection import EmptyGuard, FluencyGuard, Guard, ScoreGuard
     from mrtools.filter.stage import StreamFilter
     from mrtools.filter.variants import WORSE
+    from mrtools.runtime.parallel import allowed_threads
     from mrtools.stream.block import Rules
 
     again = score_only or model is not None or layer is not None
@@ -118,7 +119,7 @@ def main(
     guards += [] if allow_repeats else [RepeatGuard()]
     guards += [] if allow_content_changes else [ContentGuard()]
     guards += [FluencyGuard(least_fluency)] if least_fluency else []
-    stage = StreamFilter(scorer, guards, again, mean_of_all, all_variants)
+    stage = StreamFilter(scorer, guards, again, mean_of_all, all_variants, threads or allowed_threads())
     rules = Rules("filter", on_error, needs="ref")
     tally = write_outputs(stage.score(batches, rules) if score_only else stage.select(batches, rules, least))
     results = [] if stage.mean is None or no_bertscore else [f"mean F1 {float(stage.mean):.4f}"]

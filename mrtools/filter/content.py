@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from mrtools.filter.scorers import whole_words
-from mrtools.text.content import content_of, letters_of, numbers_of
+from mrtools.text.content import content_of, have_same_letters, letters_of, numbers_of
 from mrtools.text.pair import Pair
 from mrtools.text.tagging import language_of
 
@@ -18,12 +18,11 @@ class ContentGuard:
 
 def changes_content(candidate: str, reference: str) -> bool:
     """In a new order a tagger may read the same letters as other words, so a word counts only if letters differ too."""
-    if numbers_of(candidate) != numbers_of(reference):
+    if candidate != reference and numbers_of(candidate) != numbers_of(reference):
         return True
-    ours, theirs = letters_of(candidate), letters_of(reference)
-    if ours == theirs:
+    if have_same_letters(candidate, reference):
         return False
-    language = language_of(reference)
+    ours, theirs, language = letters_of(candidate), letters_of(reference), language_of(reference)
     new, old = (content_of(text, language) for text in (candidate, reference))
     for own, other, letters in (new, old, ours - theirs), (old, new, theirs - ours):
         surplus = Counter(word.lemma for word in own) - Counter(word.lemma for word in other)

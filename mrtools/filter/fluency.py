@@ -85,7 +85,7 @@ class _Run(NamedTuple):
 
 def _bare(words: list[str]) -> tuple[list[str], list[int]]:
     """The words without their punctuation, and the positions of those that are more than that."""
-    bare = [_MARKS.sub("", word).casefold() for word in words]
+    bare = [(word if word.isalpha() else _MARKS.sub("", word)).casefold() for word in words]
     return list(filter(None, bare)), [position for position, word in enumerate(bare) if word]
 
 
@@ -94,11 +94,12 @@ def _uninflected(candidate: list[str], reference: list[str]) -> list[str]:
     old = set(reference)
     lost = old.difference(candidate)
     by_stem = {word[: (len(word) + 1) // 2]: word for word in reference if word in lost}
-    stems = ([word[:size] for size in range(min(len(word), _LONGEST_STEM), 0, -1)] for word in candidate)
-    return [
-        word if word in old else next((by_stem[stem] for stem in own if stem in by_stem), word)
-        for word, own in zip(candidate, stems, strict=True)
-    ]
+
+    def original(word: str) -> str:
+        stems = (word[:size] for size in range(min(len(word), _LONGEST_STEM), 0, -1))
+        return next((by_stem[stem] for stem in stems if stem in by_stem), word)
+
+    return [word if word in old else original(word) for word in candidate]
 
 
 def _runs(candidate: list[str], reference: list[str]) -> list[_Run]:

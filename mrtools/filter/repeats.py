@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import compress, pairwise
 
 from mrtools.filter.scorers import whole_words
-from mrtools.text.content import letters_of
+from mrtools.text.content import have_same_letters
 from mrtools.text.pair import Pair
 from mrtools.text.words import tokenize
 
@@ -21,14 +21,15 @@ class RepeatGuard:
 
 
 def repeat_themselves(candidates: list[str], references: list[str]) -> list[bool]:
-    texts = [text.split(" ") for text in tokenize("\n".join(candidates + references)).casefold().split("\n")]
-    return list(map(_repeats_itself, texts[: len(candidates)], texts[len(candidates) :]))
+    """Only words that were added can be a repeat: reordering alone may well bring two equal phrases about."""
+    edited = [not have_same_letters(*texts) for texts in zip(candidates, references, strict=True)]
+    lines = tokenize("\n".join(compress(candidates + references, edited * 2))).casefold().split("\n")
+    texts, count = [line.split(" ") for line in lines], sum(edited)
+    found = map(_repeats_itself, texts[:count], texts[count:])
+    return [is_edited and next(found) for is_edited in edited]
 
 
 def _repeats_itself(candidate: list[str], reference: list[str]) -> bool:
-    """Only words that were added can be a repeat: reordering alone may well bring two equal phrases about."""
-    if letters_of("".join(candidate)) == letters_of("".join(reference)):
-        return False
     added = Counter(candidate) - Counter(reference)
     repeats = _striking_repeats(candidate) - _striking_repeats(reference)
     if any(not added.keys().isdisjoint(words) for words in repeats):

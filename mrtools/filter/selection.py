@@ -80,7 +80,8 @@ def _with_score(pair: Pair, score: float | None) -> Pair:
 
 def _printed_fluency(pair: Pair) -> str:
     (candidate,), (reference,) = whole_words([(pair.column(1), pair.column(2))])
-    return f"{fluency(words_of(candidate), words_of(reference)):.{DECIMALS}f}"
+    words = ([], []) if candidate == reference else (words_of(candidate), words_of(reference))  # no seams to look for
+    return f"{fluency(*words):.{DECIMALS}f}"
 
 
 def score_of(pair: Pair) -> Fraction:

@@ -17,6 +17,12 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def allowed_threads() -> int:
+    """For a neural command's other work. A launcher limits torch, and so this too, by OMP_NUM_THREADS."""
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return (int(limit) if limit.isdecimal() else 0) or usable_cores()
+
+
 def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
     """Like `map`. Items are drawn by a thread of their own, so a stalled input holds back no finished result."""
     pending: Queue[Future[Result] | BaseException | None] = Queue(threads + 1)

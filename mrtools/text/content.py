@@ -12,7 +12,7 @@ from mrtools.text.tagging import WIDE_GAP, Language, mecab_rows
 _FREE_MARKS = frozenset(".,;。、，．；،।")
 _WORD_OR_MARK = regex.compile(r"\w+(?:['’]\w+)*|\S")
 _SHORT = regex.compile(r"\p{Ll}{1,3}")
-_SYMBOL = regex.compile(r"[\p{L}\p{N}\p{S}%#]")
+_NO_SYMBOLS = regex.compile(r"[^\p{L}\p{N}\p{S}%#]+")
 _NUMBER = regex.compile(r"(?:(?<![\w)])[-−])?\d+(?:[.,:]\d+)*|[〇零一二三四五六七八九十百千万萬億亿两]+")
 # Articles, prepositions, copulas and "and", in English, German, Dutch, French, Spanish, Italian and Portuguese.
 _THREE_LETTERS = regex.compile(
@@ -52,7 +52,16 @@ def is_function_word(word: str) -> bool:
 
 def letters_of(text: str) -> Counter[str]:
     """With digits and symbols. Reordering leaves these as they are, even where it drops a comma."""
-    return Counter(_SYMBOL.findall(text.casefold()))
+    return Counter(_symbols(text))
+
+
+def have_same_letters(one: str, other: str) -> bool:
+    """Most candidates are only reordered, and this says so several times as fast as `letters_of`."""
+    return one == other or sorted(_symbols(one)) == sorted(_symbols(other))
+
+
+def _symbols(text: str) -> str:
+    return _NO_SYMBOLS.sub("", text.casefold().replace(" ", ""))
 
 
 def numbers_of(text: str) -> Counter[str]:

@@ -162,6 +162,16 @@ def test_any_scorer_and_guard_of_pairs_fit_the_stream():
     }
 
 
+@pytest.mark.parametrize("options", ["", "--no-bertscore"])
+def test_several_processes_keep_what_one_keeps(options):
+    targets = "c d a b", "b b a c d", "a b c d", "", "d c b a 7"
+    text = "".join(
+        line(targets[n % 5], "a b c d", f"0.{n % 7}").replace("\t", " " + "s" * 500 + "\t", 1) for n in range(1500)
+    )
+    one, two = (shell(f"mr-filter-bertscore {options} --threads {threads}", text) for threads in (1, 2))
+    assert 0 < len(one.rows) < 1500 and one == two
+
+
 def variant(source, candidate, label, score="0.9"):
     return f"{source}\t{candidate}\t\tmr:ref=彼 は 東京 の 本 を 読んだ 。\tmr:variant={label}\tmr:bertscore={score}\n"
 
