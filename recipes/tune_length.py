@@ -11,7 +11,7 @@ from mrtools.models.devices import choose_device
 from mrtools.text.pair import Pair
 
 _NEAR, _MOST_TRIES = 0.004, 9
-_FIRST_STEP, _MOST_BIAS = 1.5, 12
+_FIRST_STEP, _MOST_BIAS = 7.5, 12  # a model is sure of most of its ends, so a small bias changes little
 
 
 def nearest_root(excess: Callable[[float], float]) -> float:
@@ -45,10 +45,20 @@ def main() -> None:
     pairs = [Pair(row[0], row[1]) for row in rows if len(row) > 1]
     model = load_model(given.model, choose_device(), ("waitk",), "float32")
     translator, scorer = Translator(model, given.k, policy=given.policy), Scorer([pair.target for pair in pairs])
+    tried: dict[float, dict[int, Pair]] = {}
 
     def excess(bias: float) -> float:
-        translations = [pair.target for pair in replace(translator, length_bias=bias).translate_pairs(pairs)]
-        written, wanted = scorer.statistics(translations, "bleu")[:, :2].sum(axis=0)
+        low = max((other for other in tried if other < bias), default=None)
+        high = min((other for other in tried if other > bias), default=None)
+        known = {}  # a translation that two biases give is also that of any bias between them
+        if low is not None and high is not None:
+            known = {row: pair for row, pair in tried[low].items() if pair == tried[high][row]}
+        rows = [row for row in range(len(pairs)) if row not in known]
+        found = replace(translator, length_bias=bias).translate_pairs(pairs[row] for row in rows)
+        tried[bias] = known | dict(zip(rows, found, strict=True))
+        written, wanted = scorer.statistics([tried[bias][row].target for row in range(len(pairs))], "bleu")[:, :2].sum(
+            axis=0
+        )
         return float(written / wanted - given.ratio)
 
     print(f"{nearest_root(excess):g}")
