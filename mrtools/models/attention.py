@@ -13,7 +13,7 @@ from mrtools.stream.column import Ints
 
 _Strided = tuple[Floats, tuple[int, ...]]  # a tensor's memory from its first number, and its strides
 
-_FEW_QUERIES = 8
+_FEW_QUERIES, _FEW_KEYS = 8, 128
 
 
 def attend(query: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
@@ -26,7 +26,9 @@ def attend(query: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
         q, k, v, b = map(_strided, (query, keys, values, bias.expand(rows, heads, queries, slots)))
         _mix(q, k, v, b, np.empty(slots, np.int64), np.empty((heads, slots), np.float32), mixed.numpy())
         return mixed.flatten(2)
-    if query.is_cpu and query.dtype == torch.bfloat16:  # with torch's fused kernel, training takes 1.6 times as long
+    # torch's fused kernel takes up to twice as long to learn from sentences, and longer still in bfloat16.
+    learning = torch.is_grad_enabled() and keys.shape[2] <= _FEW_KEYS
+    if query.is_cpu and (learning or query.dtype == torch.bfloat16):
         mixed = bias.add(query @ keys.mT, alpha=channels**-0.5).softmax(3) @ values
     else:
         mixed = functional.scaled_dot_product_attention(query, keys, values, bias)

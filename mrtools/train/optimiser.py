@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
+from mrtools.models.devices import CPU, side_by_side
 from mrtools.models.transformer import Transformer
 from mrtools.train.orthogonal import orthogonalise
 
@@ -42,18 +43,26 @@ class Optimiser:
         return {name: part.view(shape) for (name, shape), part in zip(self._shapes.items(), parts, strict=True)}
 
     def step(self, lr: float, steps_done: int) -> None:
-        sizes = [size for _, size in self._groups]
-        parts = zip(*(flat.split(sizes) for flat in (self.weights, self.gradients, self._momenta)), strict=True)
-        for (shape, _), (weights, gradients, momenta) in zip(self._groups, parts, strict=True):
+        def update(group: list[Any]) -> None:
+            shape, weights, gradients, momenta = group
             if shape:
-                update = gradients.lerp_(momenta.lerp_(gradients, 1 - MOMENTUM), MOMENTUM)
-                update = orthogonalise(update.view(-1, *shape))
+                change = gradients.lerp_(momenta.lerp_(gradients, 1 - MOMENTUM), MOMENTUM)
+                change = orthogonalise(change.view(-1, *shape))
                 # This scale gives the update Adam's size, so that one learning rate serves both.
-                weights.mul_(1 - lr * WEIGHT_DECAY).view_as(update).add_(update, alpha=-lr * 0.2 * max(shape) ** 0.5)
+                weights.mul_(1 - lr * WEIGHT_DECAY).view_as(change).add_(change, alpha=-lr * 0.2 * max(shape) ** 0.5)
             else:
                 done = torch.tensor(float(steps_done), device=weights.device)
                 rule: dict[str, Any] = {"beta1": BETAS[0], "beta2": BETAS[1], "eps": 1e-9, "weight_decay": 0}
                 rule |= {"lr": lr, "fused": True, "amsgrad": False, "maximize": False}
                 adam([weights], [gradients], [momenta], [self._squares], [], [done], **rule)
+
+        shapes, sizes = zip(*self._groups, strict=True)
+        parts = (flat.split(sizes) for flat in (self.weights, self.gradients, self._momenta))
+        groups = [list(group) for group in zip(shapes, *parts, strict=True)]
+        if self.weights.is_cpu:  # LAPACK gains nothing from several threads on such small matrices
+            side_by_side(update, groups, CPU)
+        else:
+            for group in groups:
+                update(group)
         self.mean.lerp_(self.weights, 1 / min(1 + MEAN_SHARE * steps_done, LONGEST_MEAN))
         self.gradients.zero_()
