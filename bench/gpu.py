@@ -11,7 +11,7 @@ from harness import HERE, row, run, table
 
 DEVICE = os.environ.get("MRTOOLS_TEST_DEVICE", "cuda")
 # Small enough for a processor, where it only shows that the benchmark runs.
-SIZE, PAIRS, STEPS = ("base", 200_000, 400) if DEVICE.startswith("cuda") else ("tiny", 100, 20)
+SIZE, PAIRS, STEPS = ("base", 50_000, 400) if DEVICE.startswith("cuda") else ("tiny", 100, 20)
 PAIRS = int(os.environ.get("GPU_PAIRS", PAIRS))
 PRECISIONS = "float32", "bfloat16"
 
@@ -49,7 +49,7 @@ def peak_flops() -> float:
 
 
 def write_encoder(folder: str) -> None:
-    """Of multilingual BERT's shape, untrained, and with a subword for each letter, of which real text has fewer."""
+    """Of the default encoder's shape, untrained, and with a subword for each letter, of which real text has fewer."""
     from transformers import BertConfig, BertModel, BertTokenizer
 
     letters = sorted(set(Path("synthetic.tsv").read_text()) - set(" \t\n"))
@@ -57,8 +57,10 @@ def write_encoder(folder: str) -> None:
     BertTokenizer(vocab={subword: at for at, subword in enumerate(subwords)}, do_lower_case=False).save_pretrained(
         folder
     )
-    width = 768 if DEVICE.startswith("cuda") else 48
-    BertModel(BertConfig(vocab_size=len(subwords), hidden_size=width)).save_pretrained(folder)
+    width = 384 if DEVICE.startswith("cuda") else 48
+    BertModel(BertConfig(vocab_size=len(subwords), hidden_size=width, intermediate_size=4 * width)).save_pretrained(
+        folder
+    )
 
 
 def gpu(_: Path) -> None:
@@ -92,16 +94,17 @@ def gpu(_: Path) -> None:
         ]
     )
     write_encoder("encoder")
-    run("mr-chunk synthetic.tsv | mr-reorder >drafts.tsv")
+    run("mr-chunk synthetic.tsv | mr-reorder --changed >drafts.tsv")
+    drafts = Path("drafts.tsv").read_bytes().count(b"\n")
     for command in (
         "mr-translate --model gpu-waitk -k 6 {}",
         "mr-translate --model gpu-waitk --beam 5 {}",
         "mr-refine --nat gpu-nat {}",
-        "mr-refine --nat gpu-nat --at gpu-waitk --alpha 0.25 {} | mr-filter-bertscore --model encoder {}",
-        "mr-filter-bertscore --model encoder {}",
+        "mr-refine --nat gpu-nat {} | mr-filter-bertscore --model encoder --layer 7 {}",
+        "mr-filter-bertscore --model encoder --layer 7 {}",
         "mr-align --encoder encoder {}",
     ):
         runs = (command.replace("{}", f"--device {DEVICE} --precision {name}") for name in PRECISIONS)
-        found = (PAIRS / run(f"{{ {line}; }} <drafts.tsv >/dev/null").seconds for line in runs)
+        found = (drafts / run(f"{{ {line}; }} <drafts.tsv >/dev/null").seconds for line in runs)
         cells = (f"{speed:,.0f} pairs in {name}" for speed, name in zip(found, PRECISIONS, strict=True))
         row([f"`{command.replace(' {}', '')}`".replace("|", r"\|"), ", ".join(cells)])

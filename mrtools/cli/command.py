@@ -3,7 +3,6 @@
 import gc
 import logging
 import os
-import re
 import shlex
 import signal
 import sys
@@ -16,7 +15,7 @@ from typing import Any, NoReturn
 import click
 
 from mrtools import __version__
-from mrtools.errors import DataError
+from mrtools.errors import DataError, is_out_of_memory
 from mrtools.runtime.notices import escape_controls, logger
 
 _EXTRA_OF = dict.fromkeys(
@@ -79,7 +78,7 @@ class Filter(click.Command):
         except RuntimeError as error:
             if str(error).startswith("DataLoader worker"):
                 _exit(1, "a worker process was killed")
-            if not re.search("out of memory|can't allocate memory", str(error)):  # torch's, which may not be imported
+            if not is_out_of_memory(error) and "can't allocate memory" not in str(error):  # torch's words on a CPU
                 raise
             _exit(1, "out of memory" + "; a larger --accumulate needs less" * str(self.name).endswith("-train"))
         except ModuleNotFoundError as error:

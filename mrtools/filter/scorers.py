@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mrtools import __version__
 from mrtools.text.pair import Pair
 from mrtools.text.subwords import join_subwords, subword_marker
+
+if TYPE_CHECKING:
+    import torch
 
 
 @dataclass
@@ -19,13 +23,21 @@ class BertScore:
     threads: int | None = None
     _encoder: Any = None
 
-    def score(self, pairs: Sequence[Pair]) -> Sequence[float | None]:
-        from mrtools.filter.bertscore import f1_scores, load_encoder
+    def __post_init__(self) -> None:
+        if self.device not in (None, "cpu"):  # say now if it cannot be used, and not when the first pair has come
+            _ = self._device
+
+    @cached_property
+    def _device(self) -> "torch.device":
         from mrtools.models.devices import choose_device
 
+        return choose_device(self.device, self.threads)
+
+    def score(self, pairs: Sequence[Pair]) -> Sequence[float | None]:
+        from mrtools.filter.bertscore import f1_scores, load_encoder
+
         if self._encoder is None:
-            device = choose_device(self.device, self.threads)
-            self._encoder = load_encoder(self.model, self.layer, device, self.precision)
+            self._encoder = load_encoder(self.model, self.layer, self._device, self.precision)
         return f1_scores(self._encoder, *whole_words([(pair.target, pair.ref or "") for pair in pairs]))
 
     @property

@@ -38,11 +38,7 @@ def take_gpu(index: int | None) -> torch.device:
                 torch.cuda.init()  # raises the reason, such as a driver that is too old
             if (index or 0) >= (present := torch.cuda.device_count()):
                 raise DataError(f"torch sees {present} GPU{'s' * (present != 1)}")
-            allowed = range(present) if index is None else [index]
-            names = tuple(str(torch.cuda.get_device_properties(own).uuid) for own in allowed)
-            device = torch.device("cuda", allowed[_claim(names)[0]])
-            torch.cuda.set_device(device)
-            torch.ones(1, device=device).item()  # fails if this build has no code for the GPU
+            device = _first_usable(list(range(present)) if index is None else [index])
     except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
         first, _, advice = str(error).strip().split("\n")[0].partition(". ")
         cause = "; ".join([first, *re.findall(r"Error \d+: .*", advice)])  # the driver's own reason comes last
@@ -51,6 +47,19 @@ def take_gpu(index: int | None) -> torch.device:
     torch.backends.cuda.enable_cudnn_sdp(False)
     memory = torch.cuda.get_device_properties(device).total_memory
     grow_batches(min(max(memory // _MEMORY_FOR_A_BLOCK, 1), _MOST_GROWTH))
+    return device
+
+
+def _first_usable(allowed: list[int]) -> torch.device:
+    names = tuple(str(torch.cuda.get_device_properties(own).uuid) for own in allowed)
+    device = torch.device("cuda", allowed.pop(_claim(names)[0]))
+    try:
+        torch.cuda.set_device(device)
+        torch.ones(1, device=device).item()  # fails if others have filled the GPU, or this build has no code for it
+    except RuntimeError:
+        if not allowed:
+            raise
+        return _first_usable(allowed)
     return device
 
 

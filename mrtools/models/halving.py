@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from mrtools.errors import is_out_of_memory
 from mrtools.runtime.notices import notify_once
 from mrtools.runtime.parallel import Result
 
@@ -31,11 +32,14 @@ class Halving:
             try:
                 result = work(min(self.parts, max(rows, 1)))
                 break
-            except torch.OutOfMemoryError:
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
                 if self.parts >= rows:
                     self.parts = 1  # the fault is not the batch's, and a caller may halve what it holds
                     raise
             # Only here are the failed attempt's tensors free: the exception's traceback held them.
+            torch.cuda.empty_cache()  # for the libraries that allocate beside torch
             self.parts, self._fitted = 2 * self.parts, 0
             notify_once("out of GPU memory; going on with smaller batches")
         self._fitted += 1
@@ -50,7 +54,7 @@ class Halving:
         def in_parts(parts: int) -> list[Result]:
             try:
                 return [work(batch[span]) for span in spans(len(batch), parts)]
-            except torch.OutOfMemoryError:
+            except RuntimeError:
                 for row, name, value in saved:
                     object.__setattr__(row, name, _copy(value))
                 raise

@@ -83,6 +83,27 @@ def test_commands_on_one_machine_each_get_their_own_gpu():
             pool.terminate()
 
 
+def choose_beside_a_full_gpu():
+    set_device = torch.cuda.set_device
+
+    def fails_on_the_first(device):
+        if device.index == 0:
+            raise RuntimeError("CUDA error: out of memory")
+        set_device(device)
+
+    torch.cuda.set_device = fails_on_the_first
+    return choose_device("cuda").index
+
+
+def test_a_gpu_that_others_have_filled_is_passed_over():
+    assert on_machine(Machine(), choose_beside_a_full_gpu) == 1
+
+
+def test_the_filter_checks_its_device_before_it_has_a_pair():
+    (line,) = run("mr-filter-bertscore --device cuda", "", Machine(failure=OLD_DRIVER), status=1).messages
+    assert "device cuda cannot be used" in line
+
+
 def gpu_of_rank():
     os.environ.update(WORLD_SIZE="8", RANK="6", LOCAL_RANK="2")
     return choose_device().index
@@ -111,7 +132,8 @@ class Row:
     seen: list[int]
 
 
-def test_halving_undoes_lost_work_remembers_and_recovers():
+@pytest.mark.parametrize("message", ["CUDA out of memory.", "CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling it"])
+def test_halving_undoes_lost_work_remembers_and_recovers(message):
     halving, sizes, most = Halving(), [], 2
 
     def work(rows):
@@ -119,7 +141,7 @@ def test_halving_undoes_lost_work_remembers_and_recovers():
         for row in rows:
             row.seen.append(len(rows))
         if len(rows) > most:
-            raise torch.OutOfMemoryError
+            raise RuntimeError(message)
         return len(rows)
 
     rows = [Row([]) for _ in range(5)]
