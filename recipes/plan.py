@@ -230,8 +230,8 @@ class Study:
         options = f"--model {self.out}/$(<{choice}) " + ("--beam 5" if parts == ["teacher"] else f"-k {k}")
         options += " --policy adaptive" * ("adaptive" in parts)
         if self.given["LENGTH"] and k != "inf":
-            tune = f"{PYTHON} tune_length.py {self.dev} {self.given['LENGTH']} {options}"
-            needs.append(self.rules.save(f"{point}/length-bias", [*needs, self.dev], tune))
+            tune = f"{PYTHON} tune_length.py {self.dev} {self.given['LENGTH']} --on {self.sets[split]} {options}"
+            needs.append(self.rules.save(f"{point}/{split}.bias", [*needs, self.dev, self.sets[split]], tune))
             options += f" --length-bias $(<{needs[-1]})"
         translate = f"mr-translate {options} {self.sets[split]}"
         output = self.rules.save(f"{point}/{split}.tsv", [*needs, self.sets[split]], translate)

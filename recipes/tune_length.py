@@ -1,4 +1,7 @@
-"""The `--length-bias` with which a model's translations of the dev set come nearest to a length ratio."""
+"""The `--length-bias` with which a model writes as much for some sources as the dev set's references would.
+
+A bias that suits the dev set need not suit another set, and systems would then differ in length there.
+"""
 
 import argparse
 from collections.abc import Callable
@@ -33,18 +36,30 @@ def nearest_root(excess: Callable[[float], float]) -> float:
     return min(tried, key=lambda bias: abs(tried[bias]))
 
 
+def read_pairs(path: Path) -> list[Pair]:
+    rows = (line.split("\t") for line in path.read_text(encoding="utf-8").split("\n"))
+    return [Pair(row[0], row[1]) for row in rows if len(row) > 1]
+
+
+def length_counter(pairs: list[Pair]) -> Callable[[list[str]], float]:
+    """For translations of `pairs`: BLEU's tokens for each character of source. Targets only choose the tokeniser."""
+    scorer, characters = Scorer([pair.target for pair in pairs]), sum(len(pair.source) for pair in pairs)
+    return lambda texts: float(scorer.statistics(texts, "bleu")[:, 0].sum() / characters)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dev", type=Path)
-    parser.add_argument("ratio", type=float)
+    parser.add_argument("ratio", type=float, help="to multiply that length by")
+    parser.add_argument("--on", type=Path, help="the pairs whose sources are translated; by default the dev set")
     parser.add_argument("--model", type=Path, required=True)
     parser.add_argument("-k", type=int, required=True)
     parser.add_argument("--policy", default="wait-k")
     given = parser.parse_args()
-    rows = [line.split("\t") for line in given.dev.read_text(encoding="utf-8").split("\n")[:-1]]
-    pairs = [Pair(row[0], row[1]) for row in rows if len(row) > 1]
+    dev, pairs = read_pairs(given.dev), read_pairs(given.on or given.dev)
+    usual, length = length_counter(dev)([pair.target for pair in dev]), length_counter(pairs)
     model = load_model(given.model, choose_device(), ("waitk",), "float32")
-    translator, scorer = Translator(model, given.k, policy=given.policy), Scorer([pair.target for pair in pairs])
+    translator = Translator(model, given.k, policy=given.policy)
     tried: dict[float, dict[int, Pair]] = {}
 
     def excess(bias: float) -> float:
@@ -56,10 +71,7 @@ def main() -> None:
         rows = [row for row in range(len(pairs)) if row not in known]
         found = replace(translator, length_bias=bias).translate_pairs(pairs[row] for row in rows)
         tried[bias] = known | dict(zip(rows, found, strict=True))
-        written, wanted = scorer.statistics([tried[bias][row].target for row in range(len(pairs))], "bleu")[:, :2].sum(
-            axis=0
-        )
-        return float(written / wanted - given.ratio)
+        return length([tried[bias][row].target for row in range(len(pairs))]) / usual - float(given.ratio)
 
     print(f"{nearest_root(excess):g}")
 

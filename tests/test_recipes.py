@@ -171,6 +171,14 @@ def test_the_length_is_tuned_on_the_dev_set(tmp_path):
     assert bias > 0 and ratio(bias) == pytest.approx(wanted, abs=0.05)  # one sentence that runs on adds 0.05
 
 
+def test_the_length_for_other_sources_does_not_follow_their_references(tmp_path):
+    shell(
+        f"sed -n 1,60p {FIXTURES}/format1.tsv | cut -f1,2 >dev; sed 's/$/ x x x x x x x x x/' dev >test", cwd=tmp_path
+    )
+    tune = f"{RECIPES}/run-python tune_length.py dev 1 --model {FIXTURES}/format1.waitk -k 3"
+    assert shell(f"{tune} --on test", cwd=tmp_path).out == shell(tune, cwd=tmp_path).out
+
+
 def test_the_papers_system_has_the_papers_options(make):
     plan = make("--dry-run SYSTEMS='teacher align+paper offline+adaptive' LENGTH=1 KS=4").out.split("\n")
     (refiner,) = (line for line in plan if "mr-nat-train" in line)
@@ -180,7 +188,7 @@ def test_the_papers_system_has_the_papers_options(make):
     offline, teacher, _, adaptive = (line for line in plan if line.startswith("mr-translate"))
     assert "--length-bias" in offline and "--policy" not in offline
     assert "--beam 5" in teacher and "--length-bias" not in teacher
-    assert "--policy adaptive --length-bias $(<out/systems/offline+adaptive/4/length-bias)" in adaptive
+    assert "--policy adaptive --length-bias $(<out/systems/offline+adaptive/4/test.bias)" in adaptive
 
 
 def test_the_report_has_sacrebleus_scores_on_raw_japanese(make, pairs, tmp_path):

@@ -1,6 +1,7 @@
 # For tens of thousands of pairs on a laptop: small models, each fine-tuned from one baseline and serving every k.
 SYSTEMS = offline+seed-2 offline+seed-3 teacher distil align+paper phrase+mix-replace \
-    phrase+nat-fixed+mix-replace phrase+nat-fixed+mix-replace+seed-2 phrase+nat-fixed+mix-replace+seed-3
+    phrase+nat-fixed+mix-replace phrase+nat-fixed+mix-replace+seed-2 phrase+nat-fixed+mix-replace+seed-3 \
+    offline+adaptive phrase+nat-fixed+mix-replace+adaptive
 KS = 3 5 7
 ONE_MODEL = 3,5,7
 ONE_K = 4
