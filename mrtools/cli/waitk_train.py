@@ -31,6 +31,6 @@ def main(ks: list[list[int | None]], **choices: Any) -> None:
     \b
     Examples:
       paste train.en train.ja | mr-waitk-train -k 6
-      cat offline.tsv monotonic.tsv | mr-waitk-train --init models/waitk --dev dev.tsv -o models/mixed
+      mr-waitk-train --init models/waitk --dev dev.tsv -o models/monotonic monotonic.tsv
     """
     run_training("waitk", ks=tuple(dict.fromkeys(k for group in ks for k in group)), **choices)
