@@ -171,6 +171,7 @@ def test_the_length_is_tuned_on_the_dev_set(tmp_path):
     assert bias > 0 and ratio(bias) == pytest.approx(wanted, abs=0.05)  # one sentence that runs on adds 0.05
 
 
+@pytest.mark.soak
 def test_the_length_for_other_sources_does_not_follow_their_references(tmp_path):
     shell(
         f"sed -n 1,60p {FIXTURES}/format1.tsv | cut -f1,2 >dev; sed 's/$/ x x x x x x x x x/' dev >test", cwd=tmp_path

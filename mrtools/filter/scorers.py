@@ -4,14 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mrtools import __version__
 from mrtools.text.pair import Pair
 from mrtools.text.subwords import join_subwords, subword_marker
-
-if TYPE_CHECKING:
-    import torch
 
 
 @dataclass
@@ -28,7 +25,7 @@ class BertScore:
             _ = self._device
 
     @cached_property
-    def _device(self) -> "torch.device":
+    def _device(self) -> Any:
         from mrtools.models.devices import choose_device
 
         return choose_device(self.device, self.threads)
