@@ -8,12 +8,12 @@ from pathlib import Path
 from shlex import quote
 from typing import NamedTuple
 
+from adequacy import ENCODER as SIMILARITY
 from alignment import find_peers, prepare
 from diagnostics import ENCODER
 from harness import HERE, median, output, row, run, table
 from refinement import trained
 
-SIMILARITY = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 ONLY = os.environ.get("ONLY", "")  # a pattern for the commands to time
 Baseline = Callable[
     ["Case"], tuple[str, float, bool] | None
