@@ -29,7 +29,7 @@ SIMILARITY =
 
 variables := PROFILE OUT TRAIN DEV TEST ONLINE SWAP SPLIT SHARDS LAUNCH TRAINER PRECISION NO_PIN SYSTEMS KS ONE_MODEL \
     ONE_K FINE_TUNE TEACHER BASELINE REFINER REFINER_CORPUS STUDENT CANDIDATES ADDED REFINE SCORER FILTER ENCODER \
-    MEASURED PRETRAINED NEURAL_LAUNCH LENGTH SIMILARITY
+    MEASURED PRETRAINED NEURAL_LAUNCH LENGTH SIMILARITY REPLACED
 given := $(foreach name,$(.VARIABLES),$(if $(filter command,$(origin $(name))),$(name)))
 $(foreach name,$(filter-out $(variables) PYTHON OMP_NUM_THREADS,$(given)), \
     $(error no such variable: $(name); one that is for the commands goes before `make`))

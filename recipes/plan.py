@@ -79,25 +79,25 @@ class Study:
 
     ### Corpora
 
-    def stage(self, pairs: str, previous: str, part: str, k: str) -> list[str]:
+    def stage(self, pairs: str, previous: str, part: str, k: str, most: str) -> list[str]:
         """The corpora that one part of a system's name makes of `pairs`; of several, the dev set chooses one."""
         match previous:
             case "" if part == "distil":
-                return [self.distilled(self.capped(pairs))]
+                return [self.distilled(self.capped(pairs, most))]
             case "" if found := re.fullmatch(f"pseudo(?:-({WHOLE}))?", part):
                 k = found[1] or k
-                translated = self.translated(self.capped(pairs), f"pseudo-{k}", f"-k {k}")
+                translated = self.translated(self.capped(pairs, most), f"pseudo-{k}", f"-k {k}")
                 own_words = " --allow-content-changes --min-fluency 0"  # both tests look for the reference's words
                 return [self.kept(translated, options=own_words)]
             case "" | "distil" if found := re.fullmatch(f"align(?:-({WHOLE}))?", part):
                 sizes = found[1] or "2/2,2/3,3/2,3/3"
-                return [self.reordered(pairs, part, f"--min {sizes}", " --changed --unique")]
+                return [self.capped(self.reordered(pairs, part, f"--min {sizes}", " --changed --unique"), most)]
             case "" | "distil" if found := re.fullmatch(f"fixed(?:-({WHOLE}))?", part):
                 size = found[1] or k
-                return [self.reordered(pairs, f"fixed-{size}", f"--mode fixed --size {size}")]
+                return [self.capped(self.reordered(pairs, f"fixed-{size}", f"--mode fixed --size {size}"), most)]
             case "" | "distil" if found := re.fullmatch(f"(phrase|optimal)(?:-({WHOLE}))?", part):
                 mode, k = found[1], found[2] or k
-                return [self.reordered(pairs, f"{mode}-{k}", f"--mode {mode} -k {k}", " --changed")]
+                return [self.capped(self.reordered(pairs, f"{mode}-{k}", f"--mode {mode} -k {k}", " --changed"), most)]
             case "align" | "fixed" | "optimal" | "phrase" if found := re.fullmatch(
                 r"(?:nat|at-(0?\.[0-9]+|1))(?:-(fixed|free|both))?", part
             ):
@@ -113,8 +113,7 @@ class Study:
         self.rules[target].commands = [f"{start} {target} {quote(command)} {' '.join(self.rules[target].needs)}"]
         return target
 
-    def capped(self, pairs: str) -> str:
-        most = self.given["CANDIDATES"]
+    def capped(self, pairs: str, most: str) -> str:
         return self.rules.save(below(pairs, f"cap-{most}"), [pairs], evenly(most, pairs)) if most else pairs
 
     def translated(self, pairs: str, folder: str, options: str) -> str:
@@ -134,7 +133,7 @@ class Study:
         """Without its old tags, a distilled target is its own reference."""
         pin = " --no-pin" if self.given["NO_PIN"] else ""
         command = f"{RAW} | mr-align --model {self.aligner} | mr-chunk {mode}{pin} | mr-reorder{options}{pin}"
-        return self.capped(self.sharded(pairs, folder, command, self.aligner, "NO_PIN", neural=False))
+        return self.sharded(pairs, folder, command, self.aligner, "NO_PIN", neural=False)
 
     def refined(self, pairs: str, prefix: str, alpha: str | None, k: str) -> str:
         command = f"{self.refine} --nat {dirname(self.refiner)} --prefix {prefix.replace('both', 'fixed,free')}"
@@ -157,7 +156,7 @@ class Study:
 
     def as_in_the_paper(self, pairs: str) -> str:
         """Refined and filtered by the options of paper.mk. The paper names no encoder, so SCORER's is used."""
-        distilled = self.distilled(self.capped(self.train))
+        distilled = self.distilled(self.capped(self.train, self.given["CANDIDATES"]))
         refiner = self.levenshtein("paper-refiner", distilled, "--noise fairseq --portable")
         command = f"mr-refine {PAPER['REFINE']} --prefix fixed,free --nat {dirname(refiner)} {self.precision}"
         scored = self.scored(self.sharded(pairs, "paper", command, refiner, "PRECISION"))
@@ -198,21 +197,24 @@ class Study:
             return {self.student(self.train, k, seed): self.train}
         if system == "teacher":
             return {self.teacher: self.train}
+        ratio = ratio or self.given["ADDED"]
+        # Added pairs are repeated to their share, but a few replacements would be lost in a large corpus.
+        most = self.given["REPLACED" if ratio == "replace" else "CANDIDATES"]
         corpora, previous, origin, drafts = [self.train], "", self.train, self.train
         for part in stages.split("+"):
             corpus_k = self.given["ONE_K"] if self.given["ONE_MODEL"] else k
-            corpora = [made for pairs in corpora for made in self.stage(pairs, previous, part, corpus_k)]
+            corpora = [made for pairs in corpora for made in self.stage(pairs, previous, part, corpus_k, most)]
             if previous in ("", "distil") and corpora:
                 origin, drafts = drafts, corpora[0]
             previous = part.partition("-")[0]
-        if not corpora or not re.fullmatch(RATIO, ratio := ratio or self.given["ADDED"]):
+        if not corpora or not re.fullmatch(RATIO, ratio):
             raise Refusal(f"SYSTEMS: no such system: {system}; docs/recipes.md has the parts, in their order")
         return {self.student(self.mixed(pairs, ratio, origin, drafts), k, seed): pairs for pairs in corpora}
 
     def choice(self, point: str, models: list[str], k: str) -> str:
         """The first of the best on the dev set, as a path within OUT."""
         names = [os.path.relpath(dirname(model), self.out) for model in models]
-        needs = [*models, "CANDIDATES", "ADDED", "ONE_MODEL", "ONE_K"]
+        needs = [*models, "CANDIDATES", "REPLACED", "ADDED", "ONE_MODEL", "ONE_K"]
         if len(models) == 1:
             return self.rules.save(f"{point}/choice", needs, f"echo {names[0]}")
         for model in models:

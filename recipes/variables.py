@@ -17,6 +17,7 @@ WHOLE = r"[1-9][0-9]*"
 RATIO = r"all|replace|(?=.*[1-9])[0-9]*\.?[0-9]+"
 
 _SWITCHES = "SWAP", "FINE_TUNE", "NO_PIN"
+_LIMITS = "CANDIDATES", "REPLACED", "MEASURED"
 _FORMS = {
     "SPLIT": ("dev|test", "dev or test"),
     "PRECISION": ("auto|float32|bfloat16", "auto, float32 or bfloat16"),
@@ -25,15 +26,15 @@ _FORMS = {
     "ONE_MODEL": (f"({WHOLE}(,{WHOLE})*)?", "whole numbers between commas"),
     "ONE_K": (f"({WHOLE})?", "the k that the corpora are made for"),
     "ADDED": (RATIO, "a number above 0 like 0.5, or all, or replace"),
-    "CANDIDATES": (f"({WHOLE})?", "digits alone, or nothing for all"),
-    "MEASURED": (f"({WHOLE})?", "digits alone, or nothing for all"),
     "LENGTH": (r"([01](\.[0-9]+)?)?", "a length ratio like 1 or 0.95, or nothing to leave the length alone"),
     "REFINER_CORPUS": ("(distil)?", "distil, or nothing for the original"),
-} | dict.fromkeys(_SWITCHES, ("(yes|no)?", "yes or no"))
+    **dict.fromkeys(_LIMITS, (f"({WHOLE})?", "digits alone, or nothing for all")),
+    **dict.fromkeys(_SWITCHES, ("(yes|no)?", "yes or no")),
+}
 # The other variables change no file's content, or only choose which files are made.
 _RECORDED = (
     "SWAP TEACHER BASELINE REFINER REFINER_CORPUS STUDENT FINE_TUNE ONE_MODEL ONE_K KS CANDIDATES ADDED PRECISION "
-    "NO_PIN REFINE SCORER FILTER MEASURED PRETRAINED LENGTH"
+    "REPLACED NO_PIN REFINE SCORER FILTER MEASURED PRETRAINED LENGTH"
 )
 
 

@@ -103,6 +103,14 @@ def test_new_pairs_replace_those_with_their_source(make, tmp_path):
     assert student.endswith("/mix-replace/pairs.tsv") and "out/train/pairs.tsv" not in student
 
 
+def test_candidates_do_not_limit_the_pairs_that_replace_others(make):
+    plan = make("--dry-run PROFILE=cpu SYSTEMS='phrase phrase+mix-replace' CANDIDATES=5").out
+    assert " out/train/phrase-4/cap-5/mix-1/pairs.tsv\n" in plan
+    assert " out/train/phrase-4/mix-replace/pairs.tsv\n" in plan
+    plan = make("--dry-run PROFILE=cpu SYSTEMS=phrase ADDED=replace REPLACED=7").out
+    assert " out/train/phrase-4/cap-7/mix-replace/pairs.tsv\n" in plan
+
+
 def test_the_best_model_on_dev_is_chosen(make, tmp_path):
     kept = "train/align/cap-100/refined-both/scored/kept"
     models = [f"out/{kept}{prefix}/mix-all/model-4,8-1" for prefix in ("-fixed", "-free", "")]

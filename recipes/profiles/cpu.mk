@@ -12,6 +12,7 @@ REFINER = --steps 1200 --validate-every 1200
 REFINER_CORPUS =
 STUDENT = --dropout 0.1 --steps 500 --validate-every 500
 CANDIDATES = 20000
+REPLACED =
 ADDED = 1
 REFINE =
 SCORER =

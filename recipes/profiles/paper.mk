@@ -10,6 +10,7 @@ REFINER = --size base --noise fairseq --portable --patience 60 --steps 300000 --
 REFINER_CORPUS = distil
 STUDENT = --unit piece --size base --patience 60 --steps 300000 --batch-tokens 12288
 CANDIDATES =
+REPLACED =
 ADDED = all
 REFINE = --allow-content-changes
 SCORER = --model bert-base-multilingual-cased

@@ -10,6 +10,7 @@ REFINER = --steps 100 --validate-every 100
 REFINER_CORPUS =
 STUDENT = --steps 30 --validate-every 30
 CANDIDATES = 100
+REPLACED = 100
 ADDED = all
 REFINE =
 SCORER = --model distilbert-base-multilingual-cased --layer 2
