@@ -118,13 +118,13 @@ def test_japanese_is_asked_as_it_is_written_and_keeps_its_tokens():
     [
         ("yesterday she did n't walk .", "0:0 1:1-5", "yesterday , she did n't walk ."),
         ("yester@@ day she did n't wal@@ k .", "0:0-1 1:2-7", "yester@@ day , she did n't wal@@ k ."),
-        ("▁yester day ▁she ▁did ▁n't ▁wal k .", "0:0-1 1:2-7", "▁yesterday, ▁she ▁did ▁n't ▁wal k ."),
+        ("▁yester day ▁she ▁did n't ▁wal k .", "0:0-1 1:2-7", "▁yesterday, ▁she ▁did n't ▁wal k ."),
     ],
 )
 def test_the_users_tokens_and_subwords_are_asked_as_text_and_come_back(draft, chunks, expected):
-    model = Canned(["yesterday,", "she did n't walk."])
+    model = Canned(["yesterday,", "she didn't walk."])
     (row,) = rows_of(refined(f"a b\t{draft}\t\tmr:chunks={chunks}\n", model))
-    assert model.questions[0]["draft"] == ["yesterday", "she did n't walk."]
+    assert model.questions[0]["draft"] == ["yesterday", "she didn't walk."]
     assert row[1] == expected and tag(row, "target-spacing") is None
 
 

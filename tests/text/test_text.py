@@ -28,6 +28,11 @@ def test_tokenize_and_back(raw, words):
     assert detokenize(words) == raw
 
 
+def test_english_clitics_of_other_tokenisers_are_joined():
+    words = "Let 's say they 're late , and I do n't see 'm' or 'self' ."
+    assert detokenize(words) == "Let's say they're late, and I don't see 'm' or 'self'."
+
+
 def test_subwords_count_as_split_already():
     assert (
         unsegmented_fraction(["▁誰が 一番 に 着く か 私には 分かり ません 。", "私には@@ 分かりま@@ せんでした"]) == 0
