@@ -49,9 +49,9 @@ def test_a_round_trip_changes_nothing(toy, tmp_path):
         toy.path("nmt") / "weights.safetensors"
     ).read_bytes()
     sources = [*toy.sources, ["Kyōto", "▁"]]
-    assert Translator(storage.load(tmp_path / "back")).translate(sources) == Translator(toy.model("nmt")).translate(
-        sources
-    )
+    back, original = storage.load(tmp_path / "back"), toy.model("nmt")
+    # A checkpoint has no rate, which sets the limit on a translation's length.
+    assert Translator(back, rate=original.rate).translate(sources) == Translator(original).translate(sources)
     assert "holds a finished model" in refusal("mr-fairseq import out/model.pt -o back", cwd=tmp_path)
     with pytest.raises(DataError, match="wait-k model cannot"):
         export_model(toy.model("waitk"), tmp_path)
