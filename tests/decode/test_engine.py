@@ -59,8 +59,8 @@ def test_int8_changes_few_lines_and_none_depends_on_its_shard(toy):
     exact, fast = (load_model(toy.path("nmt"), CPU, ("nmt",), name) for name in ("float32", "auto"))
     assert fast.engine and not exact.engine and not load_model(toy.path("waitk"), CPU, ("waitk",), "auto").engine
     sources = toy.sources[:60]
-    for search in {}, {"beam": 3}, {"k": 3}:
+    for search, most in ({}, 3), ({"beam": 3}, 3), ({"k": 3}, 24):  # at k=3 it guesses among equally likely words
         expected, found = (Translator(model, **search).translate(sources) for model in (exact, fast))
-        assert sum(a != b for a, b in zip(expected, found, strict=True)) <= 9
+        assert sum(a != b for a, b in zip(expected, found, strict=True)) <= most
         assert Translator(fast, **search).translate(sources[::7]) == found[::7]
     assert Translator(fast).translate([]) == []
