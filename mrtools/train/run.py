@@ -25,6 +25,7 @@ from mrtools.train.corpus import Corpus, read_corpus
 from mrtools.train.distributed import Distributed
 from mrtools.train.gain import with_gain_head
 from mrtools.train.levenshtein_task import DELETE_MARGIN, LevenshteinTask, Noise
+from mrtools.train.lexical_start import start_from_lexicon
 from mrtools.train.loop import Outcome, Task, Trainer
 from mrtools.train.settings import SIZES, Plan, Size
 from mrtools.train.translation_task import TranslationTask
@@ -159,6 +160,8 @@ def _model(request: Request, corpus: Corpus, size: Size, start: Model | None) ->
     network.initialise(torch.Generator().manual_seed(request.seed))
     if start:
         network.load_state_dict(start.network.state_dict(), strict=False)  # the kinds differ in their heads
+    elif request.kind != "nat":
+        start_from_lexicon(network, corpus)
     # A model keeps its unit when it is fine-tuned, and a wait-k model its rate, so that the two compare at one latency.
     usual: Unit = "piece" if request.kind == "nat" else start.unit if start and start.kind == request.kind else "word"
     unit = request.unit or usual
