@@ -83,15 +83,16 @@ def train(
         _note_unmet_options(request, corpus)
         saved = distributed.broadcast_object(workspace.saved_settings() if workspace else {})
         for earlier in _with_earlier_defaults(request) if saved else ():
-            if not differences(saved, _identity(earlier, prepare(earlier, corpus, distributed, start), start)):
+            model, plan, _ = _design(earlier, corpus, distributed, start)
+            if not differences(saved, _identity(earlier, corpus, model, plan, start)):
                 request = earlier
                 break
         trainer = prepare(request, corpus, distributed, start)
-        identity, simultaneous = _identity(request, trainer, start), request.kind == "waitk" and any(request.ks)
+        identity = _identity(request, corpus, trainer.task.model, trainer.plan, start)
         add_head = partial(with_gain_head, corpus=corpus, plan=trainer.plan, device=distributed.device)
         head = start.gain_head if start and start.unit == trainer.task.model.unit else None
         add_head = partial(add_head, progress=progress, precision=trainer.precision, start=head)
-        complete = add_head if simultaneous else None
+        complete = add_head if request.kind == "waitk" and any(request.ks) else None
         return corpus, trainer.run(workspace, identity, progress, _same_task(request, start), complete)
 
 
@@ -102,13 +103,12 @@ def _with_earlier_defaults(request: Request) -> list[Request]:
     return [replace(request, unit=unit, size=size) for unit in units for size in sizes][1:]
 
 
-def _identity(request: Request, trainer: Trainer, start: Model | None) -> dict[str, object]:
+def _identity(request: Request, corpus: Corpus, model: Model, plan: Plan, start: Model | None) -> dict[str, object]:
     """A checkpoint resumes only if all of these are the same."""
-    model = trainer.task.model
-    identity: dict[str, object] = {"corpus": trainer.task.corpus.digest, "kind": model.kind}
+    identity: dict[str, object] = {"corpus": corpus.digest, "kind": model.kind}
     identity |= {"size": storage.stored_architecture(model), "k": request.ks, "noise": request.noise}
     identity |= {"unit": None if model.unit == "piece" else model.unit, "rate": model.rate}
-    return identity | {"init": start and _digest(start)} | asdict(trainer.plan)
+    return identity | {"init": start and _digest(start)} | asdict(plan)
 
 
 def _same_task(request: Request, start: Model | None) -> bool:
@@ -127,17 +127,10 @@ def _note_unmet_options(request: Request, corpus: Corpus) -> None:
 
 
 def prepare(request: Request, corpus: Corpus, distributed: Distributed, start: Model | None = None) -> Trainer:
-    if start:
-        size = SIZES[settings.nearest_size(start.network.architecture.width)]
-        if _same_task(request, start):
-            size = size._replace(learning_rate=size.learning_rate * settings.FINE_TUNING)
-    else:
-        size = SIZES[request.size or settings.usual_size(len(corpus), distributed.device.type == "cuda")]
-    if request.kind == "nat":
-        size = settings.for_levenshtein(size)
-    batches = Batches(corpus.lengths, request.batch_tokens or size.batch_tokens, request.seed)
-    model, plan = _model(request, corpus, size, start), _plan(request, batches, size)
+    model, plan, batches = _design(request, corpus, distributed, start)
     refines = request.kind == "nat"
+    if not start and not refines:
+        start_from_lexicon(model.network, corpus)
     task: Task = (
         LevenshteinTask(model, corpus, request.noise) if refines else TranslationTask(model, corpus, request.ks)
     )
@@ -150,6 +143,21 @@ def prepare(request: Request, corpus: Corpus, distributed: Distributed, start: M
     return Trainer(task, batches, plan, distributed, precision, parts)
 
 
+def _design(
+    request: Request, corpus: Corpus, distributed: Distributed, start: Model | None
+) -> tuple[Model, Plan, Batches]:
+    if start:
+        size = SIZES[settings.nearest_size(start.network.architecture.width)]
+        if _same_task(request, start):
+            size = size._replace(learning_rate=size.learning_rate * settings.FINE_TUNING)
+    else:
+        size = SIZES[request.size or settings.usual_size(len(corpus), distributed.device.type == "cuda")]
+    if request.kind == "nat":
+        size = settings.for_levenshtein(size)
+    batches = Batches(corpus.lengths, request.batch_tokens or size.batch_tokens, request.seed)
+    return _model(request, corpus, size, start), _plan(request, batches, size), batches
+
+
 def _model(request: Request, corpus: Corpus, size: Size, start: Model | None) -> Model:
     stack = Stack(size.layers, size.heads, size.feed_forward)
     fresh = Architecture(len(corpus.source), len(corpus.target), size.width, stack, stack)
@@ -160,8 +168,6 @@ def _model(request: Request, corpus: Corpus, size: Size, start: Model | None) ->
     network.initialise(torch.Generator().manual_seed(request.seed))
     if start:
         network.load_state_dict(start.network.state_dict(), strict=False)  # the kinds differ in their heads
-    elif request.kind != "nat":
-        start_from_lexicon(network, corpus)
     # A model keeps its unit when it is fine-tuned, and a wait-k model its rate, so that the two compare at one latency.
     usual: Unit = "piece" if request.kind == "nat" else start.unit if start and start.kind == request.kind else "word"
     unit = request.unit or usual
