@@ -5,16 +5,36 @@ A bias that suits the dev set need not suit another set, and systems would then 
 
 import argparse
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from mrtools.decode.greedy import Source
+from mrtools.decode.policy import Hypothesis
 from mrtools.decode.translator import Translator, load_model
 from mrtools.measure.quality import Scorer
 from mrtools.models.devices import choose_device
 from mrtools.text.pair import Pair
 
-_NEAR, _MOST_TRIES = 0.004, 9
-_FIRST_STEP, _MOST_BIAS = 7.5, 12  # a model is sure of most of its ends, so a small bias changes little
+_NEAR, _MOST_TRIES = 0.004, 14
+# A model is sure of most of its ends. At about 7.5 it loses nearly all of them, and its translations become slow.
+_UPWARDS, _DOWNWARDS = (3, 5, 6.3, 7, 7.5, 8.5, 12), (-4, -12)
+
+
+@dataclass
+class Retranslator(Translator):
+    """For the same sentences under one bias after another. It searches only for those that the bias may change."""
+
+    tried: dict[float, list[Hypothesis]] = field(default_factory=dict)
+
+    def search(self, sources: list[Source]) -> list[Hypothesis]:
+        bias, known = self.length_bias, {}
+        if (lower := max((other for other in self.tried if other < bias), default=None)) is not None:
+            known = {row: own for row, own in enumerate(self.tried[lower]) if bias < lower + own.end_margin}
+            known = {row: replace(own, end_margin=lower + own.end_margin - bias) for row, own in known.items()}
+        rows = [row for row in range(len(sources)) if row not in known]
+        known.update(zip(rows, super().search([sources[row] for row in rows]), strict=True))
+        self.tried[bias] = [known[row] for row in range(len(sources))]
+        return self.tried[bias]
 
 
 def nearest_root(excess: Callable[[float], float]) -> float:
@@ -24,9 +44,9 @@ def nearest_root(excess: Callable[[float], float]) -> float:
         low = max((bias for bias in tried if tried[bias] < 0), default=None)
         high = min((bias for bias in tried if tried[bias] > 0), default=None)
         if low is None:
-            bias = max(min(2 * min(tried), -_FIRST_STEP), -_MOST_BIAS)
+            bias = next((step for step in _DOWNWARDS if step not in tried), 0.0)
         elif high is None:
-            bias = min(max(2 * max(tried), _FIRST_STEP), _MOST_BIAS)
+            bias = next((step for step in _UPWARDS if step not in tried), 0.0)
         else:
             share = tried[low] / (tried[low] - tried[high])
             bias = round(low + (high - low) * min(max(share, 0.3), 0.7), 2)  # the function is far from straight
@@ -59,19 +79,11 @@ def main() -> None:
     dev, pairs = read_pairs(given.dev), read_pairs(given.on or given.dev)
     usual, length = length_counter(dev)([pair.target for pair in dev]), length_counter(pairs)
     model = load_model(given.model, choose_device(), ("waitk",), "float32")
-    translator = Translator(model, given.k, policy=given.policy)
-    tried: dict[float, dict[int, Pair]] = {}
+    translator = Retranslator(model, given.k, policy=given.policy)
 
     def excess(bias: float) -> float:
-        low = max((other for other in tried if other < bias), default=None)
-        high = min((other for other in tried if other > bias), default=None)
-        known = {}  # a translation that two biases give is also that of any bias between them
-        if low is not None and high is not None:
-            known = {row: pair for row, pair in tried[low].items() if pair == tried[high][row]}
-        rows = [row for row in range(len(pairs)) if row not in known]
-        found = replace(translator, length_bias=bias).translate_pairs(pairs[row] for row in rows)
-        tried[bias] = known | dict(zip(rows, found, strict=True))
-        return length([tried[bias][row].target for row in range(len(pairs))]) / usual - float(given.ratio)
+        translator.length_bias = bias
+        return length([pair.target for pair in translator.translate_pairs(pairs)]) / usual - float(given.ratio)
 
     print(f"{nearest_root(excess):g}")
 

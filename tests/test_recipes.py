@@ -179,6 +179,20 @@ def test_the_length_is_tuned_on_the_dev_set(tmp_path):
     assert bias > 0 and ratio(bias) == pytest.approx(wanted, abs=0.05)  # one sentence that runs on adds 0.05
 
 
+def test_tuning_keeps_only_translations_that_the_next_bias_would_give_too(monkeypatch):
+    monkeypatch.syspath_prepend(RECIPES)
+    from tune_length import Retranslator, Translator, choose_device, load_model, read_pairs
+
+    model = load_model(FIXTURES / "format1.waitk", choose_device(), ("waitk",), "float32")
+    pairs, again = read_pairs(FIXTURES / "format1.tsv")[:30], Retranslator(model, 3)
+    outputs = {}
+    for again.length_bias in 0, 3, 7.5, 5, -4, -1:
+        outputs[again.length_bias] = again.translate_pairs(pairs)
+        assert outputs[again.length_bias] == Translator(model, 3, length_bias=again.length_bias).translate_pairs(pairs)
+    assert outputs[0] != outputs[5] != outputs[7.5]
+    assert any(low.subwords is high.subwords for low, high in zip(again.tried[0], again.tried[3], strict=True))
+
+
 @pytest.mark.soak
 def test_the_length_for_other_sources_does_not_follow_their_references(tmp_path):
     shell(

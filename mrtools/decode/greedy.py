@@ -83,6 +83,10 @@ class Greedy:
         for row, subword in enumerate(subwords):
             if not opens[subword] and hypotheses[row].committed:
                 subwords[row] = int(logits[row].where(self._units.opening.to(logits.device), -math.inf).argmax())
+        if ending := [row for row, subword in enumerate(subwords) if subword == EOS and not hypotheses[row].finished]:
+            margins = logits[ending, EOS] - best(logits[ending], 2)[0][:, 1]
+            for row, margin in zip(ending, margins.tolist(), strict=True):
+                hypotheses[row].end_margin = min(hypotheses[row].end_margin, margin)
         return subwords
 
     def _commit(self, hypothesis: Hypothesis, subword: int, read: int) -> bool:

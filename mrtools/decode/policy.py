@@ -1,5 +1,6 @@
 """Read/write policies: how much of the source a translation reads before each target subword."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -28,6 +29,7 @@ class Hypothesis:
     wanted: int = 0  # the source units that it asked for the last time that it did so
     finished: bool = False
     units: int = 0  # the finished words or subwords, whichever the model counts
+    end_margin: float = math.inf  # the least that </s> has won by: a length bias that is so much higher may change it
 
     @property
     def committed(self) -> bool:

@@ -78,15 +78,20 @@ class Translator:
         lengths = [len(source.subwords) for source in sources]
         results: list[Translation | None] = [None if length else Translation([], []) for length in lengths]
         rows = [row for row, length in enumerate(lengths) if 0 < length <= MAX_SUBWORDS]
+        for row, hypothesis in zip(rows, self.search([sources[row] for row in rows]), strict=True):
+            ends, words = list(accumulate(map(len, split[row]))), list(self.model.target.words(hypothesis.subwords))
+            delays = [bisect_left(ends, hypothesis.reads[position]) + 1 for _, position in words]
+            results[row] = Translation([word for word, _ in words], delays)
+        return results
+
+    def search(self, sources: list[Source]) -> list[Hypothesis]:
+        found: dict[int, Hypothesis] = {}
 
         def work(batch: list[int]) -> None:
-            for row, hypothesis in zip(batch, self._search([sources[row] for row in batch]), strict=True):
-                ends, words = list(accumulate(map(len, split[row]))), list(self.model.target.words(hypothesis.subwords))
-                delays = [bisect_left(ends, hypothesis.reads[position]) + 1 for _, position in words]
-                results[row] = Translation([word for word, _ in words], delays)
+            found.update(zip(batch, self._search_batch([sources[row] for row in batch]), strict=True))
 
-        side_by_side(work, self._batches(rows, lengths), self.model.network.device)
-        return results
+        side_by_side(work, self._batches([len(source.subwords) for source in sources]), self.model.network.device)
+        return [found[row] for row in range(len(sources))]
 
     def translate_pairs(self, pairs: Iterable[Pair]) -> list[Pair]:
         """Source, translation and reference are as people write them, unless the model needs the source's tokens."""
@@ -143,17 +148,17 @@ class Translator:
     def _whole_sentences(self) -> bool:
         return self.k is None and isinstance(self.policy, str) and not self.length_bias
 
-    def _batches(self, rows: list[int], lengths: list[int]) -> list[list[int]]:
+    def _batches(self, lengths: list[int]) -> list[list[int]]:
         if self.model.engine and self._whole_sentences:
-            return [rows]  # it makes its own, and has its own threads
+            return [list(range(len(lengths)))]  # it makes its own, and has its own threads
         network = self.model.network
         budget = int(BATCH_CHANNELS[network.device.type] / network.architecture.width / self.beam**0.5)
         if network.device.type == "cpu":
             # A batch takes as many steps as its longest translation, so fewer are faster. Some are left for each core.
             budget = max(budget, min(int(4 * budget / self.beam**0.5), sum(lengths) // 3))
-        return [[rows[place] for place in batch] for batch in by_length([lengths[row] + 1 for row in rows], budget)]
+        return list(by_length([length + 1 for length in lengths], budget))
 
-    def _search(self, sources: list[Source]) -> list[Hypothesis]:
+    def _search_batch(self, sources: list[Source]) -> list[Hypothesis]:
         if self._whole_sentences:  # with no policy to ask, this is faster
             whole = [source.subwords for source in sources]
             rate = (self.rate or self.model.rate) * (self.beam == 1)
