@@ -10,7 +10,7 @@ from fractions import Fraction
 
 import torch
 
-from mrtools.decode.logits import STILL_GOING, best, longest_output
+from mrtools.decode.logits import STILL_GOING, best, longest_output, wide_space_bias
 from mrtools.decode.rows import encode, fill_gaps, keep_rows
 from mrtools.models.model import Model
 from mrtools.models.symbols import EOS, pad
@@ -23,7 +23,7 @@ def beam_search(
 ) -> list[list[int]]:
     """A beam of 1 is greedy search. A `rate` above the model's length ratio allows longer translations."""
     network, device, symbols = model.network, model.network.device, len(model.target)
-    banned = torch.tensor(model.target.banned_ids, device=device)
+    banned, bias = torch.tensor(model.target.banned_ids, device=device), wide_space_bias(model)
     source = pad([[*source, EOS] for source in sources], device)
     memory, source_mask = encode(model, source), padding_mask(source)
     cache = Cache(beam * math.ceil(1.25 * model.length_ratio * source.shape[1] + 4))
@@ -45,7 +45,7 @@ def beam_search(
         itself = torch.eye(width, dtype=torch.bool, device=device).expand(rows, -1, -1)
         ancestors, position = torch.cat([ancestors, itself], 2), torch.tensor([length - 1], device=device)
         states = network.decode(written[..., -1], ancestors, memory, source_mask, None, cache, position)
-        scores = network.logits(states)
+        scores = network.logits(states, bias)
         scores = scores.log_softmax(2, torch.float32) if beam > 1 else scores.float()  # one needs only their order
         scores.index_fill_(2, banned, -math.inf)
         if length == 1:

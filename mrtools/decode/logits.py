@@ -11,11 +11,24 @@ from mrtools.models.symbols import MAX_SUBWORDS
 BATCH_CHANNELS = {"cpu": 1 << 19, "cuda": 1 << 24}  # subwords in a batch, times the model's width
 STILL_GOING = 0.88  # dropping finished rows copies the cache, so it waits until only this share of a batch is left
 _GROUP = 32
+_WIDE_SPACE_PENALTY = 3  # chosen on the dev set of enja-kyoto
+
+
+def wide_space_bias(model: Model) -> Tensor:
+    """What to add to the scores of subwords so that a model writes U+3000 only when it is sure of it.
+
+    That space is spelled in bytes, so it starts with the same bare mark as all rare words, and is the commonest of
+    them. A model that cannot spell a name would write it instead, and then again until the length limit.
+    """
+    bias = model.network.output.new_zeros(len(model.target))
+    if (first_byte := "\u3000".encode()[:1]) in model.target.spellings:
+        bias[model.target.spellings.index(first_byte)] = -_WIDE_SPACE_PENALTY
+    return bias
 
 
 def banned_token_bias(model: Model) -> Tensor:
-    """What to add to the scores of subwords so that none that is banned_ids wins."""
-    bias = model.network.output.new_zeros(len(model.target))
+    """`wide_space_bias`, with which also no banned subword wins."""
+    bias = wide_space_bias(model)
     bias[model.target.banned_ids] = -math.inf
     return bias
 

@@ -12,7 +12,7 @@ import torch
 
 from mrtools.decode.beam import beam_search
 from mrtools.decode.greedy import Greedy, Source
-from mrtools.decode.logits import BATCH_CHANNELS, longest_output
+from mrtools.decode.logits import BATCH_CHANNELS, longest_output, wide_space_bias
 from mrtools.decode.policy import Adaptive, Hypothesis, Policy, WaitK
 from mrtools.errors import DataError
 from mrtools.models import storage
@@ -37,7 +37,7 @@ def load_model(folder: Path, device: torch.device, kinds: tuple[Kind, ...], prec
         return storage.load(folder, device, kinds, precision)
     model = storage.load(folder, device, kinds)
     if not model.causal:
-        model = replace(model, engine=Engine(model.network, model.target.banned_ids))
+        model = replace(model, engine=Engine(model.network, model.target.banned_ids, wide_space_bias(model)))
     quantise(model.network)
     return model
 

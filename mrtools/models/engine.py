@@ -22,14 +22,15 @@ _BATCH_SUBWORDS = 4096  # which bounds the memory for long sentences
 
 
 class Engine:
-    def __init__(self, network: Transformer, banned_ids: Sequence[int], precision: str = "int8") -> None:
+    def __init__(self, network: Transformer, banned_ids: Sequence[int], bias: Tensor, precision: str = "int8") -> None:
+        """`bias` is added to the logits."""
         import ctranslate2
 
         if has_avx512():  # CTranslate2 stops at AVX2 unless it is asked
             os.environ.setdefault("CT2_FORCE_CPU_ISA", "AVX512")
         self._banned = [[str(symbol)] for symbol in banned_ids]
         with TemporaryDirectory(prefix="mrtools-") as folder:
-            _specification(network, precision == "int8").save(folder)
+            _specification(network, bias, precision == "int8").save(folder)
             self._translator = ctranslate2.Translator(
                 folder, compute_type=precision, inter_threads=torch.get_num_threads(), intra_threads=1
             )
@@ -56,7 +57,7 @@ class Engine:
 
 
 @torch.no_grad()
-def _specification(network: Transformer, int8: bool) -> Any:
+def _specification(network: Transformer, bias: Tensor, int8: bool) -> Any:
     """A symbol's name there is its number."""
     from ctranslate2 import specs
 
@@ -84,6 +85,7 @@ def _specification(network: Transformer, int8: bool) -> Any:
     encoder.embeddings[0].weight = network.source_embedding.numpy()
     decoder.embeddings.weight = network.target_embedding.numpy()
     set_weight(decoder.projection, network.output)
+    decoder.projection.bias = bias.numpy()
     for stack, layers, norm, learnt in (
         (encoder, network.encoder, network.encoder_norm, network.source_positions),
         (decoder, network.decoder, network.decoder_norm, network.target_positions),

@@ -15,7 +15,7 @@ from support import FIXTURES, refusal, shell, tag
 from mrtools.decode.beam import beam_search
 from mrtools.decode.greedy import Source
 from mrtools.decode.incremental import IncrementalTranslator
-from mrtools.decode.logits import BATCH_CHANNELS, best
+from mrtools.decode.logits import BATCH_CHANNELS, best, wide_space_bias
 from mrtools.decode.policy import WaitK
 from mrtools.decode.translator import Translator, load_model
 from mrtools.errors import DataError
@@ -39,7 +39,7 @@ def scores(model, source, target, visible=None, banned=True):
     mask = padding_mask(source) if visible is None else prefix_mask(torch.tensor([visible]), source.shape[1])
     with torch.no_grad():
         states = model.network.decode(target, causal_mask(target), model.network.encode(source, model.causal), mask)
-        found = (states[0] @ model.network.output.T).log_softmax(1)
+        found = (states[0] @ model.network.output.T + banned * wide_space_bias(model)).log_softmax(1)
     if banned:
         found[:, model.target.banned_ids] = found[0, EOS] = -math.inf
     return found
@@ -59,7 +59,7 @@ def plain_gain(model, source, target, visible):
     with torch.no_grad():
         memory, mask = model.network.encode(source, True), prefix_mask(torch.tensor([visible]), source.shape[1])
         state = model.network.decode(target, causal_mask(target), memory, mask)[0, -1]
-        logits = state @ model.network.output.T
+        logits = state @ model.network.output.T + wide_space_bias(model)
         logits[[*model.target.banned_ids, *[EOS] * (target.shape[1] == 1)]] = -math.inf
         chances = logits.softmax(0)
         certainty = [*chances.sort().values[[-1, -2]], torch.special.entr(chances).sum() / 4, chances[EOS]]

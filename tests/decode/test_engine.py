@@ -6,6 +6,8 @@ from fractions import Fraction
 import pytest
 import torch
 
+from mrtools.decode.greedy import Source
+from mrtools.decode.logits import wide_space_bias
 from mrtools.decode.translator import Translator, load_model
 from mrtools.models.devices import CPU
 from mrtools.models.engine import Engine
@@ -17,7 +19,7 @@ pytestmark = pytest.mark.skipif(not has_int8(CPU), reason="needs AVX2")
 
 
 def with_exact_engine(model):
-    return replace(model, engine=Engine(model.network, model.target.banned_ids, "float32"))
+    return replace(model, engine=Engine(model.network, model.target.banned_ids, wide_space_bias(model), "float32"))
 
 
 def untrained(model, **sizes):
@@ -49,10 +51,23 @@ def test_bans_and_limits_hold_whatever_the_model_prefers(toy, beam):
     network, banned, sources = model.network, model.target.banned_ids, [[9], [9] * MAX_SUBWORDS, [9, 9]]
     network.decoder_norm.weight.zero_(), network.decoder_norm.bias.fill_(1)
     network.output[banned], network.output[EOS] = 3, -3
-    found = Engine(network, banned).search(sources, beam, lambda length: min(length + 5, 30))
+    no_bias = torch.zeros(len(model.target))
+    found = Engine(network, banned, no_bias).search(sources, beam, lambda length: min(length + 5, 30))
     assert list(map(len, found)) == [6, 30, 7] and all(set(banned).isdisjoint(own) for own in found)
     network.output[EOS] = 3
-    assert list(map(len, Engine(network, banned).search(sources[:1], beam, lambda _: 9))) == [1]
+    assert list(map(len, Engine(network, banned, no_bias).search(sources[:1], beam, lambda _: 9))) == [1]
+
+
+@pytest.mark.parametrize(("lead", "written"), [(2, False), (4, True)])
+def test_every_search_starts_a_wide_space_only_if_the_model_is_sure(toy, lead, written):
+    model = untrained(toy.model("nmt"), encoder=Stack(1, 2, 32), decoder=Stack(1, 2, 32))
+    network, space, other = model.network, model.target.symbols.index("<0xE3>"), len(model.target) - 1
+    network.decoder_norm.weight.zero_(), network.decoder_norm.bias.fill_(1 / 32)
+    network.output[other], network.output[space] = 20, 20 + lead
+    searches = [Translator(own, beam=beam) for own in (model, with_exact_engine(model)) for beam in (1, 3)]
+    for translator in *searches, Translator(model, k=2):
+        (found,) = translator.search([Source([9], [1])])
+        assert set(found.subwords) == {space if written else other}
 
 
 def test_int8_changes_few_lines_and_none_depends_on_its_shard(toy):
