@@ -18,14 +18,16 @@ _KOREAN_PARTICLE = (
 _NO_PLURAL = r"(?:\b(?:[iau]s|[wh]as|t?his|its|says|does)|ss) "
 _FRENCH = regex.compile(r"\b(?:les?|est|et|une|des|pas|je|[nv]ous|[ldjcn]['’]\p{L}+)\b", regex.IGNORECASE)
 
-_AFTER_DUTCH_S = "(?:morgens|ochtends|middags|avonds|nachts|zomers|winters|werelds|lands)"  # that 's is a word
+# Before these, the Dutch 's is a word.
+_AFTER_DUTCH_S = r"(?:(?:morgen|ochtend|\w+dag|avond|nacht|zomer|winter|wereld|land)s|gravenhage|hertogenbosch)"
 _RULES = [
     (regex.compile(pattern), joined)
     for pattern, joined in (
         (r"(?:https?|ftp) : / / [^ ]+(?: [/?=&#~%] [^ ]+)*(?: /)?", lambda match: match[0].replace(" ", "")),
         (r"(?<=\d) (:) (?=\d)|(?<=\w) (/|@(?= \w+\.\w)) (?=\w)|(?<=\b[A-Z]) (&) (?=[A-Z]\b)", r"\1\2\3"),
         (r"(?<=\b\p{L}) \+ \+|(?<=\b[CF]) #(?! \d)|— —|… …", lambda match: match[0].replace(" ", "")),
-        (rf"(?i)(?<=\w) (?=(?:n['’]t|['’](?:s(?! {_AFTER_DUTCH_S}\b)|ll|re|ve|d|m))(?![^ ]))", ""),  # English clitics
+        (rf"(?i)(?<=\w) (?=(?:n['’]t|['’](?:s(?! {_AFTER_DUTCH_S}\b)|ll|re|ve|d))(?![^ ]))", ""),  # English clitics
+        (r"(?i)(?<=\bI) (?=['’]m(?![^ ]))", ""),
         (r"(?<=\p{L}) -(?= (?:und|oder|bzw)\b)", "-"),
         (rf"""(?<![^ ])("|(?:(?<!s )|(?<={_NO_PLURAL}))') (.{{1,2000}}?) \1(?![^ ])""", r"\1\2\1"),
         (r"""(?<=^") | (?="$)|(?<=s) (?=' )""", ""),

@@ -31,7 +31,8 @@ def test_tokenize_and_back(raw, words):
 def test_english_clitics_of_other_tokenisers_are_joined():
     words = "Let 's say they 're late , and I do n't see 'm' or 'self' ."
     assert detokenize(words) == "Let's say they're late, and I don't see 'm' or 'self'."
-    assert detokenize("Hij werkt 's avonds .") == "Hij werkt 's avonds."
+    assert detokenize("I 'm here .") == "I'm here."
+    assert detokenize("Ik zag 'm 's avonds en 's zondags .") == "Ik zag 'm 's avonds en 's zondags."
 
 
 def test_subwords_count_as_split_already():
