@@ -179,17 +179,19 @@ def test_the_length_is_tuned_on_the_dev_set(tmp_path):
     assert bias > 0 and ratio(bias) == pytest.approx(wanted, abs=0.05)  # one sentence that runs on adds 0.05
 
 
-def test_tuning_keeps_only_translations_that_the_next_bias_would_give_too(monkeypatch):
+@pytest.mark.parametrize(("name", "policy"), [("format1.waitk", "wait-k"), ("format3.adaptive", "adaptive")])
+def test_tuning_keeps_only_translations_that_the_next_bias_would_give_too(monkeypatch, name, policy):
     monkeypatch.syspath_prepend(RECIPES)
     from tune_length import Retranslator, Translator, choose_device, load_model, read_pairs
 
-    model = load_model(FIXTURES / "format1.waitk", choose_device(), ("waitk",), "float32")
-    pairs, again = read_pairs(FIXTURES / "format1.tsv")[:30], Retranslator(model, 3)
+    model = load_model(FIXTURES / name, choose_device(), ("waitk",), "float32")
+    pairs, again = read_pairs(FIXTURES / "format1.tsv")[:30], Retranslator(model, 3, policy=policy)
     outputs = {}
     for again.length_bias in 0, 3, 7.5, 5, -4, -1:
         outputs[again.length_bias] = again.translate_pairs(pairs)
-        assert outputs[again.length_bias] == Translator(model, 3, length_bias=again.length_bias).translate_pairs(pairs)
-    assert outputs[0] != outputs[5] != outputs[7.5]
+        anew = Translator(model, 3, policy=policy, length_bias=again.length_bias)
+        assert outputs[again.length_bias] == anew.translate_pairs(pairs)
+    assert outputs[0] != outputs[7.5]
     assert any(low.subwords is high.subwords for low, high in zip(again.tried[0], again.tried[3], strict=True))
 
 

@@ -32,7 +32,7 @@ class Greedy:
         self.model, self.policy, self.rate = model, policy, float(max(rate, model.length_ratio))
         self.hypotheses, self._banned = [Hypothesis() for _ in range(sentences)], banned_token_bias(model)
         self._banned[EOS] -= length_bias
-        self._units = model.target_units
+        self._units, self._length_bias = model.target_units, length_bias
         waits_for_all = policy.reads(Hypothesis()) > MAX_SUBWORDS
         self._decoder = CachedDecoder(model) if model.causal or waits_for_all else ReencodingDecoder(model)
 
@@ -65,6 +65,8 @@ class Greedy:
                         del chosen[row]
                     elif not complete or seen < len(source.subwords):
                         starting[row] = hypothesis
+            if self._length_bias:  # a policy judges how sure the model itself is
+                logits[:, EOS] += self._length_bias
             waiting = self.policy.waiting(starting, Scores(logits, states, self._decoder.memory, visible))
             for row, subword in chosen.items():
                 if not self._take(*rows[row], EOS if row in waiting else subword, visible[row], complete):
