@@ -21,8 +21,7 @@ def wide_space_bias(model: Model) -> Tensor:
     them. A model that cannot spell a name would write it instead, and then again until the length limit.
     """
     bias = model.network.output.new_zeros(len(model.target))
-    if (first_byte := "\u3000".encode()[:1]) in model.target.spellings:
-        bias[model.target.spellings.index(first_byte)] = -_WIDE_SPACE_PENALTY
+    bias[model.target.wide_space_ids] = -_WIDE_SPACE_PENALTY
     return bias
 
 

@@ -109,6 +109,13 @@ class Vocabulary:
         breaking = (n for n, text in enumerate(self.spellings) if re.search(rb"[\0\t\n\r]|^madeupword\d{4} ?$", text))
         return [BOS, PAD, UNK, *breaking]
 
+    @cached_property
+    def wide_space_ids(self) -> list[int]:
+        """The first byte of U+3000. Kana start with it too, so it counts only if such characters have subwords."""
+        byte = "\u3000".encode()[:1]
+        numbers = [number for number, text in enumerate(self.spellings) if byte in text]
+        return [number for number in numbers if self.spellings[number] == byte] if len(numbers) > 1 else []
+
     def spell_word(self, word: str) -> bytes:
         """With the space that its subwords would have."""
         return (f"{word} " if self.spm is None else f" {word}").encode()
