@@ -85,7 +85,8 @@ def _specification(network: Transformer, bias: Tensor, int8: bool) -> Any:
     encoder.embeddings[0].weight = network.source_embedding.numpy()
     decoder.embeddings.weight = network.target_embedding.numpy()
     set_weight(decoder.projection, network.output)
-    decoder.projection.bias = bias.numpy()
+    if bias.any():  # zeros would be added to all logits at every step
+        decoder.projection.bias = bias.numpy()
     for stack, layers, norm, learnt in (
         (encoder, network.encoder, network.encoder_norm, network.source_positions),
         (decoder, network.decoder, network.decoder_norm, network.target_positions),
