@@ -129,10 +129,11 @@ class Toy:
         return shell(command, *args, cwd=self.folder, **options)
 
 
+FAIRSEQ = shutil.which("fairseq-train", path=f"{os.environ.get('MRTOOLS_FAIRSEQ', '')}/bin:{os.environ['PATH']}")
+needs_fairseq = pytest.mark.skipif(not FAIRSEQ, reason="fairseq is not installed")
+
+
 def fairseq(command, **options):
     """A command of the fairseq whose `fairseq-train` is on PATH, or whose environment MRTOOLS_FAIRSEQ names."""
-    trainer = shutil.which("fairseq-train", path=f"{os.environ.get('MRTOOLS_FAIRSEQ', '')}/bin:{os.environ['PATH']}")
-    if not trainer:
-        pytest.skip("fairseq is not installed")
-    variables = {"PATH": f"{Path(trainer).parent}:{os.environ['PATH']}", "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"}
+    variables = {"PATH": f"{Path(FAIRSEQ).parent}:{os.environ['PATH']}", "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"}
     return shell(command, env=os.environ | variables, **options)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 from subword_nmt.learn_bpe import learn_bpe
-from support import FIXTURES, ROOT, fairseq, refusal, shell
+from support import FIXTURES, ROOT, fairseq, needs_fairseq, refusal, shell
 
 from mrtools.decode.translator import Translator
 from mrtools.errors import DataError
@@ -168,6 +168,7 @@ def fairseq_computes(folder, checkpoint, data, source, target):
         "--best-checkpoint-metric bleu --maximize-best-checkpoint-metric",
     ],
 )
+@needs_fairseq
 def test_imported_logits_agree_with_fairseq(toy, binarised, tmp_path, options):
     train = TRAIN.removesuffix(" --disable-validation" * ("--eval-bleu" in options))
     fairseq(f"{train} --arch transformer {options} --save-dir {tmp_path}", cwd=binarised)
@@ -191,6 +192,7 @@ def test_imported_logits_agree_with_fairseq(toy, binarised, tmp_path, options):
 
 
 @pytest.mark.parametrize("beam", [1, 5])
+@needs_fairseq
 def test_fairseq_generates_our_text_from_our_export(toy, tmp_path, beam):
     export_model(model := toy.model("nmt"), tmp_path)
     sources = toy.sources + [words[-2::-1][:6] for words in toy.sources]
@@ -202,6 +204,7 @@ def test_fairseq_generates_our_text_from_our_export(toy, tmp_path, beam):
     assert [theirs[row] for row in ending] == [ours[row] for row in ending]
 
 
+@needs_fairseq
 def test_an_imported_levenshtein_model_has_fairseqs_scores(toy, binarised, tmp_path):
     options = "--arch levenshtein_transformer --task translation_lev --criterion nat_loss --noise random_delete"
     options += " --encoder-learned-pos --decoder-learned-pos --apply-bert-init"
@@ -223,6 +226,7 @@ def canvases(model, pairs):
     return [pad([[BOS, *vocabulary.encode(text.split()), EOS] for text in texts]) for vocabulary, texts in sides]
 
 
+@needs_fairseq
 def test_one_round_of_ours_equals_one_of_fairseqs(toy, tmp_path):
     with pytest.raises(DataError, match="--portable"):
         export_model(toy.model("nat"), tmp_path)

@@ -35,13 +35,12 @@ def test_compressed_input(compress, tmp_path):
     assert "cannot be read" in refusal("head -c -20 in | mr-chunk", cwd=tmp_path)
 
 
-@pytest.mark.parametrize(
-    "token", ["x\ry", "\r", "\ufeffx", "\x85", "\u2028", "\xa0", "\u3000", "\u200b", "NULL", "</s>", "@@", "mr:skip=x"]
-)
-def test_odd_tokens_are_tokens_even_when_moved_to_an_edge(token):
-    (row,) = shell(f"LC_ALL=C {BOTH} | mr-reorder", f"a b c d\tC {token} {token} B\t0-2 1-3 2-0 3-1\n").rows
-    assert row[1].strip(" ").split(" ") == [token, "B", "C", token]
-    assert tag(row, "chunks") == "0-1:0-1 2-3:2-3"
+def test_odd_tokens_are_tokens_even_when_moved_to_an_edge():
+    odd = ["x\ry", "\r", "\ufeffx", "\x85", "\u2028", "\xa0", "\u3000", "\u200b", "NULL", "</s>", "@@", "mr:skip=x"]
+    text = "".join(f"a b c d\tC {token} {token} B\t0-2 1-3 2-0 3-1\n" for token in odd)
+    for token, row in zip(odd, shell(f"LC_ALL=C {BOTH} | mr-reorder", text).rows, strict=True):
+        assert row[1].strip(" ").split(" ") == [token, "B", "C", token]
+        assert tag(row, "chunks") == "0-1:0-1 2-3:2-3"
 
 
 def test_own_columns_and_unknown_tags_pass_and_ref_is_set_once():

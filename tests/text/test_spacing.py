@@ -5,7 +5,7 @@ import re
 
 import pytest
 from sample import sample
-from support import FIXTURES, rows_of, shared, shell, tag
+from support import FIXTURES, reordered, rows_of, shared, shell, tag
 
 from mrtools.text.detokenize import detokenize
 from mrtools.text.preparation import Form, choose_form, keep_clause_spaces, write_out
@@ -40,9 +40,8 @@ def test_real_text_comes_back_after_reordering(code):
         assert row[1].replace(" ", "") == split[1].replace(" ", "")
 
 
-@pytest.mark.parametrize(
-    ("target", "links", "expected"),
-    [
+def test_moved_words_keep_their_spacing():
+    targets, links, expected = zip(
         ("(a/b) at 10:30 ends.", "0-5 0-6 0-7 0-8 0-9 1-0 1-4", "at 10:30 ends (a/b)."),
         ("up 5%.", "0-1 0-2 1-0", "5% up."),
         ("use C++.", "0-1 0-2 0-3 1-0", "C++ use."),
@@ -50,12 +49,12 @@ def test_real_text_comes_back_after_reordering(code):
         ("「猫」が走る。", "0-4 1-0 1-3", "走る「猫」が。"),
         ("使用 Python 编程。", "0-2 1-0 1-1", "编程使用 Python。"),
         ("使用 Python 编程。", "0-1 1-0", "Python 编程使用。"),
-    ],
-)
-def test_moved_words_keep_their_spacing(target, links, expected):
-    (row,) = shell("mr-tokenize", f"one two\t{target}\n").rows
-    linked = "\t".join([*row[:2], links, *row[3:]]) + "\n"
-    assert shell("mr-chunk --mode fixed --size 1 | mr-reorder | mr-cut --raw target", linked).out == f"{expected}\n"
+        strict=True,
+    )
+    rows = shell("mr-tokenize", "".join(f"one two\t{target}\n" for target in targets)).rows
+    linked = "".join("\t".join([*row[:2], own, *row[3:]]) + "\n" for row, own in zip(rows, links, strict=True))
+    moved = shell("mr-chunk --mode fixed --size 1 | mr-reorder | mr-cut --raw target", linked)
+    assert moved.out.splitlines() == list(expected)
 
 
 def test_the_order_of_an_unmoved_target_survives_joining():
@@ -95,8 +94,8 @@ def test_subwords_are_not_tokenised(text):
 @pytest.mark.parametrize(("target", "word"), [("x un@@ happy y", "un@@ happy"), ("▁x ▁un happy ▁y", "▁un happy")])
 def test_subwords_stay_together_by_default(mode, target, word):
     text = f"a b c d\t{target}\t0-2 1-3 2-0 3-1\n"
-    assert word in shell(f"mr-chunk {mode} | mr-reorder", text).rows[0][1]
-    assert word not in shell(f"mr-chunk {mode} --subword none | mr-reorder", text).rows[0][1]
+    assert word in rows_of(reordered(shell(f"mr-chunk {mode}", text).out))[0][1]
+    assert word not in rows_of(reordered(shell(f"mr-chunk {mode} --subword none", text).out))[0][1]
 
 
 def test_sentencepiece_over_unspaced_text_is_still_reordered():
