@@ -117,7 +117,8 @@ class Toy:
     def path(self, kind):
         if not (self.folder / "models" / kind).exists():
             once = "--validate-every 600" * (kind == "waitk")  # on so few pairs, an early step may win by chance
-            self.shell(f"mr-{kind}-train --size tiny {once} <train.tsv")
+            start = f"--init {self.path('waitk')} --steps 400" if kind == "nat" else "--size tiny"
+            self.shell(f"mr-{kind}-train {start} {once} <train.tsv")
         return self.folder / "models" / kind
 
     def model(self, kind):
