@@ -24,6 +24,11 @@ ENVIRONMENT = os.environ | {"PATH": f"{ROOT / 'bin'}:{Path(sys.executable).paren
 ROUTINE = re.compile(r"compiling for this machine|running on (the CPU$|cuda:)")  # notices that depend on the machine
 
 
+def soak(*values):
+    """A case of a test that is left to `make soak`."""
+    return pytest.param(*values, marks=pytest.mark.soak)
+
+
 def shared(name):
     path = ROOT.parent / "shared" / name
     if not path.exists():

@@ -15,7 +15,7 @@ import pytest
 import scipy.stats
 from sacrebleu import BLEU
 from sample import sample
-from support import ENVIRONMENT, FIXTURES, ROOT, shared, shell
+from support import ENVIRONMENT, FIXTURES, ROOT, shared, shell, soak
 
 RECIPES = ROOT / "recipes"
 STAGES = f"mr-align --model {FIXTURES}/format1.aligner | mr-chunk --min 2/2,3/3 | mr-reorder --changed --unique"
@@ -53,7 +53,7 @@ def test_shards_under_gnu_parallel_equal_one_run(make, tmp_path):
         assert (tmp_path / "many" / name).read_bytes() == (tmp_path / "out" / name).read_bytes() != b""
 
 
-@pytest.mark.parametrize("launch", ["", pytest.param(PARALLEL, marks=needs_parallel)])
+@pytest.mark.parametrize("launch", ["", pytest.param(PARALLEL, marks=[needs_parallel, pytest.mark.soak])])
 def test_a_killed_shard_is_redone_alone(launch, pairs, tmp_path):
     (tmp_path / "in put").write_text(pairs)
     (tmp_path / "doomed").touch()
@@ -296,13 +296,13 @@ def test_bad_input_is_named_and_nothing_counts_as_built(make, tmp_path, argument
         ("REFINER='--noise \"loud'", "No closing quotation"),
         ("NO_PIN=1", "yes or no"),
         ("SCORER='--min 0.5'", "decides --min"),
-        ("SCORER='--model ./missing' ENCODER=", "missing"),
+        soak("SCORER='--model ./missing' ENCODER=", "missing"),
         ("FILTER='--min 2'", "from 0 to 1"),
         ("FILTER=--score-only", "decides --score-only"),
         ("ENCODER='x --layers two'", "'two' is not"),
         ("ENCODER=./missing", "missing"),
         ("PRETRAINED='a/b --beam 2'", "decides --beam"),
-        ("SYSTEMS=distil ENCODER= PRETRAINED=./missing", "missing"),
+        soak("SYSTEMS=distil ENCODER= PRETRAINED=./missing", "missing"),
         ("SHARDS=0", "whole number"),
         ("ADDED=0", "above 0"),
         ("SYSTEMS=align+mix-0.0", "no such system"),

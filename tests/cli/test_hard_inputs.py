@@ -4,7 +4,7 @@ import gzip
 import resource
 
 import pytest
-from support import FIXTURES, refusal, shell
+from support import FIXTURES, refusal, shell, soak
 
 TRAIN = "--size tiny --steps 2 -o m {} && cksum <m/weights.safetensors && rm -r m"
 FILTERS = {  # a line out for each line in
@@ -36,8 +36,8 @@ NEURAL = {"encoder", "translate", "refine", "filter", *TRAINERS}
 
 def each(commands, quick=()):
     """torch takes seconds to load, so most runs that need it are left to `make soak`."""
-    marks = {name: [pytest.mark.soak] * (name in NEURAL and name not in quick) for name in commands}
-    return pytest.mark.parametrize("name", [pytest.param(name, marks=own) for name, own in marks.items()])
+    slow = NEURAL.difference(quick)
+    return pytest.mark.parametrize("name", [soak(name) if name in slow else name for name in commands])
 
 
 def line(source, target, links="0-0"):
@@ -87,7 +87,7 @@ def test_odd_lines_from_windows_give_the_clean_result(name, run):
         assert not [text for text in ("NaN", "\x1b", "<script>" * (name == "report") or "\0") if text in clean.out]
 
 
-@each(ALL)
+@pytest.mark.parametrize("name", [name if name in ("align", "chunk", "tau", "score") else soak(name) for name in ALL])
 @pytest.mark.parametrize(
     ("data", "expected"),
     [

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 from sacrebleu import corpus_bleu
-from support import FIXTURES, refusal, shell, tag
+from support import FIXTURES, refusal, shell, soak, tag
 
 from mrtools.decode.beam import beam_search
 from mrtools.decode.greedy import Source
@@ -343,7 +343,8 @@ def test_a_missing_model_says_how_to_train_it(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("kind", "k"), [("waitk", 2), ("waitk", "inf"), ("nmt", 3), ("waitk-piece", 2), ("waitk", "3 --policy adaptive")]
+    ("kind", "k"),
+    [("waitk", 2), ("waitk", "3 --policy adaptive"), soak("waitk", "inf"), soak("nmt", 3), soak("waitk-piece", 2)],
 )
 def test_simuleval_gets_the_same_text_delays_and_latency(toy, kind, k, tmp_path):
     pytest.importorskip("simuleval")

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 from scoring import figures, score, systems
-from support import refusal, shell
+from support import refusal, shell, soak
 
 from mrtools.errors import DataError
 from mrtools.measure.instances import format_log, log_paths
@@ -102,7 +102,7 @@ def test_a_log_is_read_back_in_either_unit():
         score(json.dumps(unspaced) + "\n", unit="word")
 
 
-@pytest.mark.parametrize("unit", [pytest.param("word", marks=pytest.mark.soak), "char"])
+@pytest.mark.parametrize("unit", [soak("word"), "char"])
 def test_simuleval_scores_our_log_as_we_do(unit, tmp_path):
     pytest.importorskip("simuleval")
     text = "".join(stream(*own) for own in random_sentences(2, 0.2))

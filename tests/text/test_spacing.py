@@ -167,6 +167,7 @@ def test_raw_and_tokenised_input_give_the_same_raw_translations(raw):
 
 
 @pytest.mark.xdist_group("raw")
+@pytest.mark.soak
 def test_a_model_of_our_tokens_without_their_tags_takes_raw_text_too(raw):
     shell("mr-tokenize train.tsv | cut -f1,2 | mr-waitk-train --size tiny --steps 60 -o cut", cwd=raw)
     plain, split = (
@@ -177,6 +178,7 @@ def test_a_model_of_our_tokens_without_their_tags_takes_raw_text_too(raw):
 
 
 @pytest.mark.xdist_group("raw")
+@pytest.mark.soak
 def test_refining_gives_raw_text_back_as_raw_text(raw):
     shell("mr-nat-train --init models/waitk --steps 200 train.tsv", cwd=raw)
     spoilt = (raw / "test.tsv").read_text().replace("は", "はは")

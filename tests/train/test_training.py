@@ -159,6 +159,7 @@ def test_two_processes_learn_what_one_does(toy, tmp_path):
     assert sum("saved in two" in message for message in messages) == 1
 
 
+@pytest.mark.soak
 def test_two_processes_accumulate_even_if_one_has_no_rows(tmp_path):
     """A long pair is a batch of its own, and the short ones fill all four parts."""
     (tmp_path / "in").write_text("".join(PAIRS * 4) + "a b c " * 20 + "\t" + "x y z " * 20 + "\n")
