@@ -61,7 +61,7 @@ def _least(text: str) -> Fraction:
 @click.option(
     "--mean-of-all", is_flag=True, help="Count the pairs that were not reordered in the mean, as the paper does."
 )
-@options.precision()
+@options.precision(int8=True, auto="bfloat16 where that is faster, else int8 on a CPU")
 @options.device
 @options.on_error
 @options.neural_threads

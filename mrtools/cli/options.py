@@ -34,13 +34,14 @@ neural_threads = click.option(
 device = click.option("--device", metavar="NAME", help="cpu, cuda or cuda:N. By default the best one present.")
 
 
-def precision(default: str = "float32", int8: bool = False) -> Callable[[Any], Any]:
+def precision(
+    default: str = "float32", int8: bool = False, auto: str = "bfloat16 where that is faster"
+) -> Callable[[Any], Any]:
     return click.option(
         "--precision",
         type=click.Choice(["float32", "bfloat16", *["int8"] * int8, "auto"]),
         default=default,
-        help=f"auto is {'int8 on a CPU, else ' * int8}bfloat16 where that is faster. "
-        "It is less exact: a line's result may depend on its neighbours.",
+        help=f"auto is {auto}. It is less exact: a line's result may depend on its neighbours.",
     )
 
 

@@ -60,7 +60,7 @@ def _bias(text: str) -> float:
 )
 @click.option("--live", is_flag=True, help="Read words as they come, and print each translated word at once.")
 @click.option("--json", "as_json", is_flag=True, help="With --live, print each read and write as a line of JSON.")
-@options.precision(int8=True)
+@options.precision(int8=True, auto="int8 on a CPU, else bfloat16 where that is faster")
 @options.device
 @options.on_error
 @options.neural_threads

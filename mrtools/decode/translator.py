@@ -19,7 +19,7 @@ from mrtools.models import storage
 from mrtools.models.devices import side_by_side
 from mrtools.models.engine import Engine
 from mrtools.models.input_checks import warn_of_mismatch
-from mrtools.models.int8 import has_int8, quantise
+from mrtools.models.int8 import check_int8, has_int8, quantise
 from mrtools.models.model import Kind, Model
 from mrtools.models.symbols import MAX_SUBWORDS, by_length
 from mrtools.stream.block import MAX_BYTES, MAX_TOKENS
@@ -31,8 +31,8 @@ from mrtools.text.words import tokenize
 
 def load_model(folder: Path, device: torch.device, kinds: tuple[Kind, ...], precision: str) -> Model:
     """For translating only. `precision` may also be int8, which is what `auto` means on a CPU that has it."""
-    if precision == "int8" and not has_int8(device):
-        raise DataError("--precision int8 needs --device cpu and an x86 processor with AVX2; try --precision auto")
+    if precision == "int8":
+        check_int8(device)
     if precision not in ("int8", "auto") or not has_int8(device):
         return storage.load(folder, device, kinds, precision)
     model = storage.load(folder, device, kinds)

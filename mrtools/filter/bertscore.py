@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from mrtools.models.devices import has_bf16
+from mrtools.models.int8 import has_int8
 from mrtools.models.pretrained import MAX_ENCODER_SUBWORDS, Encoder
 from mrtools.models.symbols import pad
 
@@ -17,6 +19,8 @@ def load_encoder(name: str, layer: int | None, device: torch.device, precision: 
         from bert_score.utils import model2layers  # which loads matplotlib and pandas
 
         layer = model2layers.get(name, model2layers.get(Path(name).name))
+    if precision == "auto" and has_int8(device) and not has_bf16(device):
+        precision = "int8"
     return Encoder(name, lambda depth: [3 * depth // 4 if layer is None else layer], device, precision)
 
 

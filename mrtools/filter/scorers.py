@@ -41,8 +41,7 @@ class BertScore:
     def signature(self) -> str:
         if self._encoder is None:
             return f"bertscore|scores:given|mrtools:{__version__}"
-        precision = str(self._encoder.model.dtype).removeprefix("torch.")
-        model = f"model:{self._encoder.name}|layer:{self._encoder.layers[0]}|precision:{precision}"
+        model = f"model:{self._encoder.name}|layer:{self._encoder.layers[0]}|precision:{self._encoder.precision}"
         return f"bertscore|{model}|idf:no|rescaled:no|transformers:{version('transformers')}|mrtools:{__version__}"
 
 

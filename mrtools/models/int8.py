@@ -1,4 +1,4 @@
-"""A transformer's matrix multiplications in 8-bit integers, for the translation on a CPU that engine.py cannot do.
+"""A transformer's matrix multiplications in 8-bit integers, for the work on a CPU that engine.py cannot do.
 
 oneDNN multiplies, through the operators that torch's compiler uses. torch's quantised tensors are deprecated, and
 `torch._int_mm`, on which torchao relies, is a plain loop on processors without AVX-512 VNNI.
@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from mrtools.errors import DataError
 from mrtools.models.transformer import Linear, Transformer
 from mrtools.runtime.kernels import kernel
 from mrtools.runtime.simd import Floats
@@ -22,6 +23,11 @@ def has_int8(device: torch.device) -> bool:
     return device.type == "cpu" and vectors and bool(torch.backends.mkldnn.is_available())
 
 
+def check_int8(device: torch.device) -> None:
+    if not has_int8(device):
+        raise DataError("--precision int8 needs --device cpu and an x86 processor with AVX2; try --precision auto")
+
+
 def quantise(network: Transformer) -> None:
     """In place. Afterwards the network can neither be trained nor saved."""
     for layer in *network.encoder, *network.decoder:
@@ -29,6 +35,12 @@ def quantise(network: Transformer) -> None:
             if isinstance(part, Linear):
                 setattr(layer, name, Int8Linear(part.weight, part.bias))
     network.quantised_output = Int8Linear(network.output, torch.zeros(len(network.output)))
+
+
+def quantise_pretrained(model: nn.Module) -> None:
+    for module in model.modules():
+        if isinstance(module, nn.Linear) and module.bias is not None:
+            module.forward = Int8Linear(module.weight, module.bias).forward  # type: ignore[method-assign, assignment]
 
 
 def quantise_rows(weight: Tensor) -> tuple[Tensor, Tensor]:

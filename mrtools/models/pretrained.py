@@ -14,6 +14,7 @@ from torch import Tensor
 from mrtools.errors import DataError
 from mrtools.models.devices import choose_precision, side_by_side
 from mrtools.models.hub import hub_names
+from mrtools.models.int8 import check_int8, quantise_pretrained
 from mrtools.models.linear import linear
 from mrtools.models.symbols import by_length, pad
 from mrtools.runtime.parallel import Item, Result
@@ -57,8 +58,13 @@ class Encoder:
     ) -> None:
         """`choose_layers` is given the model's depth. Layer 0 is the embeddings."""
         self.name, self.device = name, device
-        load_first(name, partial(self._load, choose_layers, precision))
+        if int8 := precision == "int8":
+            check_int8(device)
+        load_first(name, partial(self._load, choose_layers, "float32" if int8 else precision))
         make_ready(self.model, device)
+        if int8:
+            quantise_pretrained(self.model)
+        self.precision = "int8" if int8 else str(self.model.dtype).removeprefix("torch.")
         marked = self.tokenizer("a", return_special_tokens_mask=True)
         ids, special = marked["input_ids"], marked["special_tokens_mask"]
         self.opening, self.closing = ids[: special.index(0)], ids[len(ids) - special[::-1].index(0) :]

@@ -11,6 +11,7 @@ from support import ENVIRONMENT, line_of, refusal, shared, shell, tag
 from mrtools.filter.bertscore import f1_scores, load_encoder
 from mrtools.filter.repeats import repeat_themselves
 from mrtools.filter.stage import StreamFilter
+from mrtools.models.int8 import has_int8
 from mrtools.stream.block import Rules
 from mrtools.stream.files import Batch
 
@@ -31,6 +32,11 @@ def test_scores_equal_bert_scores_with_a_real_model():
         assert f1_scores(load_encoder(own, None, CPU), candidates, references) == pytest.approx(
             theirs.tolist(), abs=1e-5
         )
+    if has_int8(CPU):
+        encoder = load_encoder(name, None, CPU, "int8")
+        rounded = f1_scores(encoder, candidates, references)
+        assert 1e-4 < (torch.tensor(rounded) - theirs).abs().max() < 0.01
+        assert f1_scores(encoder, candidates[:1], references[:1]) == pytest.approx(rounded[:1], abs=2e-3)
 
 
 @pytest.mark.soak
