@@ -79,6 +79,14 @@ def test_sound_files_pass(follow):
         assert follow(pasted((target for _, target in pairs), pairs)) == []
 
 
+def test_repeats_in_a_row_raise_no_alarm_and_hide_no_shift(follow):
+    random, pairs = Random(0), []
+    for size in random.choices(range(20, 200), k=5000):
+        pairs += [("s" * size, "t" * round(size * random.lognormvariate(0, 0.35)))] * random.randint(1, 20)
+    assert follow(pasted((target for _, target in pairs), pairs)) == []
+    assert "150 lines below" in follow(moved(10_000, 20_000, 150, pairs))[0]
+
+
 def test_mr_align_says_so_once_and_also_where_the_lengths_differ():
     result = shell("mr-align", moved(2000, 4000, 1))
     assert stretches(result.messages) == pytest.approx([2000, 4000], abs=20) and len(result.rows) == len(PAIRS)

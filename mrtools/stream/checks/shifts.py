@@ -57,6 +57,7 @@ def find_stretches(source: Ints, target: Ints, linked: Floats | None = None) -> 
 class _Lengths:
     def __init__(self, source: Ints, target: Ints) -> None:
         self.x, self.y = _relative(source), _relative(target)
+        self._is_new = np.diff(source, prepend=-1) != 0
         self._padded = np.pad(self.y, _FARTHEST_SHIFT)
 
     def confirm(self, start: int, end: int) -> Stretch | None:
@@ -86,6 +87,7 @@ class _Lengths:
         correlations = products / np.sqrt((energy[count:] - energy[:-count]).clip(min=0.1) * max(own @ own, 0.1))
         # Lines of ordinary length tell little. Far shifts are many, and each is unlikely.
         telling = min(count, 2 * float(own @ own) ** 2 / max(float((own**4).sum()), 1e-9))
+        telling *= self._is_new[start:end].mean()  # a pair's repeats and variants tell no more than the pair
         odds = -telling / 2 * np.log1p(-(correlations.clip(0, 0.95) ** 2)) - 2 * np.log1p(np.abs(shifts))
         best = odds.argmax()
         return int(shifts[best]) * bool(
