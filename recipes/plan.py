@@ -105,6 +105,8 @@ class Study:
                 return [self.kept(refined, prefix) for prefix in ([""] if found[2] else ["fixed", "free", ""])]
             case "align" | "fixed" if part == "paper":
                 return [self.as_in_the_paper(pairs)]
+            case "nat" | "at" | "paper" if part == "unmoved":
+                return [self.rules.save(below(pairs, part), [pairs], f"mr-cut --raw source,ref {pairs}")]
         return []
 
     def sharded(self, pairs: str, folder: str, command: str, *needs: str, neural: bool = True) -> str:
