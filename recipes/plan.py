@@ -106,7 +106,8 @@ class Study:
             case "align" | "fixed" if part == "paper":
                 return [self.as_in_the_paper(pairs)]
             case "nat" | "at" | "paper" if part == "unmoved":
-                return [self.rules.save(below(pairs, part), [pairs], f"mr-cut --raw source,ref {pairs}")]
+                command = rf"mr-cut --raw source,ref,skip {pairs} | sed -n 's/\t$//p'"  # less the skipped lines
+                return [self.rules.save(below(pairs, part), [pairs], command)]
         return []
 
     def sharded(self, pairs: str, folder: str, command: str, *needs: str, neural: bool = True) -> str:

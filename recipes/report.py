@@ -153,7 +153,7 @@ def corpus_table(points: list[Point], study: Path) -> Iterator[str]:
             {key: np.nan if value is None else value for key, value in json.loads(line).items()}
             for line in (study / corpus / "measures.jsonl").read_text().splitlines()
         )
-        chosen = re.search(r"/refined-both[^/]*/scored/kept-?(\w*)$", corpus)
+        chosen = re.search(r"/refined-both[^/]*/scored/kept-?(\w*)(/unmoved)?$", corpus)
         name = f"`{system}`" + (f", {chosen[1] or 'both'}" if chosen else "") + f" (k={','.join(own)})" * (own != ks)
         guessed = (f"{plain[f'k_ar_{k}']:.1%} ({paced[f'k_ar_{k}']:.1%})" for k in ks)
         repeats = (f"{repetition[f'seq_rep_{n}']:.3f}" for n in (1, 2))

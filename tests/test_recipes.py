@@ -114,7 +114,7 @@ def test_candidates_do_not_limit_the_pairs_that_replace_others(make):
 def test_the_control_has_the_kept_pairs_with_their_original_targets(make, tmp_path):
     kept = "out/train/phrase-4/refined-fixed/scored/kept"
     (tmp_path / kept).mkdir(parents=True)
-    (tmp_path / kept / "pairs.tsv").write_text("a b\ty x\t\tmr:ref=x y\n")
+    (tmp_path / kept / "pairs.tsv").write_text("a b\ty x\t\tmr:ref=x y\nc\tz\t\tmr:ref=w\tmr:skip=a:b\n")
     (tmp_path / "out/written-by-recipe").write_text(f"{kept[4:]}/pairs.tsv\n")
     system = "SYSTEMS=phrase+nat-fixed+unmoved+mix-replace ONE_K=4 REPLACED="
     make(f"{system} --old-file {kept}/pairs.tsv {kept}/unmoved/pairs.tsv")

@@ -61,7 +61,7 @@ def _least(text: str) -> Fraction:
 @click.option(
     "--mean-of-all", is_flag=True, help="Count the pairs that were not reordered in the mean, as the paper does."
 )
-@options.precision(int8=True, auto="bfloat16 where that is faster, else int8 on a CPU")
+@options.precision(int8=True, auto="int8 on a CPU with AVX2 but no bfloat16, else bfloat16 where that is faster")
 @options.device
 @options.on_error
 @options.neural_threads

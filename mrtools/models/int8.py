@@ -39,8 +39,9 @@ def quantise(network: Transformer) -> None:
 
 def quantise_pretrained(model: nn.Module) -> None:
     for module in model.modules():
-        if isinstance(module, nn.Linear) and module.bias is not None:
-            module.forward = Int8Linear(module.weight, module.bias).forward  # type: ignore[method-assign, assignment]
+        if isinstance(module, nn.Linear):
+            bias = torch.zeros(module.out_features) if module.bias is None else module.bias
+            module.forward = Int8Linear(module.weight, bias).forward  # type: ignore[method-assign, assignment]
 
 
 def quantise_rows(weight: Tensor) -> tuple[Tensor, Tensor]:

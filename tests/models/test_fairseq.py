@@ -226,10 +226,13 @@ def canvases(model, pairs):
     return [pad([[BOS, *vocabulary.encode(text.split()), EOS] for text in texts]) for vocabulary, texts in sides]
 
 
-@needs_fairseq
-def test_one_round_of_ours_equals_one_of_fairseqs(toy, tmp_path):
+def test_only_a_portable_refiner_is_exported(toy, tmp_path):
     with pytest.raises(DataError, match="--portable"):
         export_model(toy.model("nat"), tmp_path)
+
+
+@needs_fairseq
+def test_one_round_of_ours_equals_one_of_fairseqs(toy, tmp_path):
     toy.shell(f"mr-nat-train --portable --init {toy.path('nmt')} --steps 300 -o {tmp_path}/ours train.tsv")
     export_model(model := storage.load(tmp_path / "ours"), tmp_path)
     pairs = [line.replace(" を", "").replace(" で", " で で").split("\t") for line in toy.lines[3000:]]
